@@ -87,7 +87,7 @@ static void measure_host_links(struct cards *cards, bool to_gpu)
 
         json_object_update_new(parameters,
                                json_pack("{sf sf si ss}", "start_at", start_at, "window_s",
-                                         run->plan.sustained_window_s, "warm_windows",
+                                         run->plan.stress_window_s, "warm_windows",
                                          run->plan.warm_windows, "metric", metrics[0].name));
         round_enter(cards, &round, i, parameters);
     }

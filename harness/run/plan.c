@@ -19,6 +19,7 @@ static const struct plan full = {
     .p2p_bytes = 64 * MIB,
     .burn_edge = 8192,
     .burn_depth = 4,
+    .stress_window_s = 0.1,
     .burn_bytes = 4096 * MIB,
     .first_bytes = 8,
     .last_bytes = 128 * MIB,

@@ -21,6 +21,7 @@ struct plan {
     /* For `qualify`. A product that is deeper than it is wide spends less of its time being
      * checked. */
     int burn_edge, burn_depth;
+    double stress_window_s;               /* of the burn, and of all host links at once */
     size_t burn_bytes, most_tested_bytes; /* 0: the memory test takes all that is free */
 
     size_t first_bytes, last_bytes, factor;
