@@ -79,7 +79,7 @@ static void declare_hung(struct watch *watch, double deadline_s)
     outcome_fail(&watch->job->outcome, STATUS_HANG, watch->phase, "no progress for %g s%s",
                  deadline_s, process->is_stopped ? ": a signal had stopped its worker" : "");
     watch->state = WATCH_BROKEN;
-    process_kill(process);
+    worker_kill_process(process);
 }
 
 static void check_deadline(const struct supervisor *supervisor, struct watch *watch)
@@ -154,7 +154,7 @@ static void abandon(const struct supervisor *supervisor, struct watch *watch, bo
     else
         outcome_fail(&watch->job->outcome, STATUS_UNSUPPORTED, "", "another rank gave up");
     watch->state = WATCH_BROKEN;
-    process_kill(&watch->job->worker->process);
+    worker_kill_process(&watch->job->worker->process);
 }
 
 static void abandon_failed_teams(const struct supervisor *supervisor, struct watch *watches,

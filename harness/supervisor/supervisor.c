@@ -13,6 +13,7 @@
 #include "bench/protocol.h"
 #include "bench/worker.h"
 #include "harness/base/progress.h"
+#include "harness/supervisor/nccl_files.h"
 #include "harness/supervisor/pulse.h"
 
 #define POLITE_WAIT_S 1.0
@@ -107,10 +108,16 @@ static bool await_ends(struct supervisor *supervisor, struct process *const *pro
     }
 }
 
+void worker_kill_process(const struct process *process)
+{
+    nccl_files_remove(process->pid);
+    process_kill(process);
+}
+
 void supervisor_kill(struct supervisor *supervisor, struct process *const *processes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        process_kill(processes[i]);
+        worker_kill_process(processes[i]);
     await_ends(supervisor, processes, count, clock_now() + KILL_WAIT_S, KILL_WAIT_S);
 }
 
@@ -164,6 +171,7 @@ void workers_stop(struct supervisor *supervisor, struct worker *const *workers, 
     for (size_t i = 0; i < count; i++) {
         if (workers[i]) {
             processes[present++] = &workers[i]->process;
+            nccl_files_remove(workers[i]->process.pid);
             process_close(&workers[i]->process.channel); /* which asks it to leave */
         }
     }

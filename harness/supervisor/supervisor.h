@@ -57,6 +57,8 @@ static inline bool supervisor_is_interrupted(const struct supervisor *supervisor
 /* Undoes any hurry. */
 void supervisor_restore_deadlines(struct supervisor *supervisor);
 
+void worker_kill_process(const struct process *process);
+
 /* Kills them and waits a moment for them to end. */
 void supervisor_kill(struct supervisor *supervisor, struct process *const *processes, size_t count);
 

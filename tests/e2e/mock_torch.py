@@ -19,6 +19,8 @@ def reach(place, **facts):
     facts |= {"place": place, "mask": os.environ.get("CUDA_VISIBLE_DEVICES"), "pid": os.getpid()}
     with (HERE / "calls.jsonl").open("a") as log:
         log.write(json.dumps(facts) + "\n")
+    if segment := SETTINGS.get("segments", {}).get(place):
+        os.open(segment, os.O_CREAT)
     plan = SETTINGS.get(place)
     if plan == "hang":
         time.sleep(600)

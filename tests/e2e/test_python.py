@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 import venv
 from pathlib import Path
 
@@ -187,3 +188,24 @@ def test_a_step_that_hangs_is_ended_and_may_be_compiling(node, stack):
     assert (result["verdict"], statuses(result)["ddp"]) == ("hang", "ok")
     assert causes(result.finding("python-hang"))[0] == "ptx-jit"
     assert not any(is_alive(call["pid"]) for call in stack.calls())
+
+
+@pytest.fixture
+def segments():
+    """Names such as NCCL gives to its files."""
+    paths = [Path(f"/dev/shm/nccl-test-{uuid.uuid4().hex}") for _ in range(3)]
+    yield paths
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("plan", [None, "hang", {"raise": "NCCL error"}])
+def test_a_workers_shared_memory_goes_with_it_and_no_other(node, stack, segments, plan):
+    own, inherited, unrelated = segments
+    unrelated.touch()
+    stack.install(segments={"dataparallel": str(own)}, dataparallel=plan)
+    with inherited.open("w") as held:
+        options = ["--simulate", node(2), "--python", stack.python, "--timeout", 1]
+        gpuvet("diagnose", *options, pass_fds=[held.fileno()])
+    assert stack.calls("dataparallel")
+    assert [path.exists() for path in segments] == [False, True, True]
