@@ -58,7 +58,7 @@ static void read_counters(struct field field, const struct card *card, struct he
     health->nvlinks = field_int(field_optional(field, "nvlinks"), 0, 18, 0);
     health->nvlinks_up =
         field_int(field_optional(field, "nvlinks_up"), 0, health->nvlinks, health->nvlinks);
-    health->nvlink_errors = field_int(field_optional(field, "nvlink_errors"), 0, INT_MAX, 0);
+    health->nvlink_errors = read_count(field, "nvlink_errors", INT_MAX, 0);
 }
 
 void read_health(struct field field, struct gpu *gpu)

@@ -231,9 +231,12 @@ nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned int l
 {
     const struct answer answer = nvml_ask(device, counterValue, 0);
     const nvmlReturn_t result = check_link(answer, link);
+
+    if (result)
+        return result;
+
+    const int errors = grown(answer, answer.gpu->health.nvlink_errors);
     const bool has_them = link == 0 && counter == NVML_NVLINK_ERROR_DL_REPLAY;
 
-    return result ? result
-                  : give_long(has_them ? grown(answer, answer.gpu->health.nvlink_errors) : 0,
-                              counterValue);
+    return give_long(has_them || errors == WITHHELD ? errors : 0, counterValue);
 }

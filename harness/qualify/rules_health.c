@@ -242,26 +242,36 @@ static void check_nvlinks(const struct card *card)
                    "nvidia-smi nvlink --status");
 }
 
-static void note_missing_sensors(const json_t *result, json_t *findings)
+static bool lacks_temperature(const json_t *health)
+{
+    const json_t *under_load = json_object_get(health, "under_load");
+
+    return int_at(under_load, "readings") && !has_value(under_load, "max_temperature_c");
+}
+
+static bool lacks_nvlink_counters(const json_t *health)
+{
+    const json_t *after = json_object_get(health, "after");
+
+    return int_at(after, "nvlinks_up") && !has_value(after, "nvlink_errors");
+}
+
+static void note_missing_sensor(const json_t *result, json_t *findings,
+                                bool (*lacks)(const json_t *health), const char *what,
+                                const char *consequence)
 {
     json_t *ids = json_array();
     const json_t *device = NULL;
     char names[LABELS_SIZE];
 
-    FOR_EACH (device, json_object_get(result, "devices")) {
-        const json_t *under_load = json_object_get(json_object_get(device, "health"), "under_load");
-
-        if (int_at(under_load, "readings") && !has_value(under_load, "max_temperature_c"))
+    FOR_EACH (device, json_object_get(result, "devices"))
+        if (lacks(json_object_get(device, "health")))
             json_array_append(ids, json_object_get(device, "id"));
-    }
     result_name_devices(result, ids, names);
     if (json_array_size(ids))
-        finding_evidence(
-            finding_add(
-                findings, "no-sensors", SEVERITY_INFO, ids,
-                "The temperature of %s is unknown, so heat could not have stopped the load.",
-                names),
-            "NVML gave no reading");
+        finding_evidence(finding_add(findings, "no-sensors", SEVERITY_INFO, ids,
+                                     "The %s of %s is unknown, so %s.", what, names, consequence),
+                         "NVML gave no reading");
     json_decref(ids);
 }
 
@@ -272,7 +282,10 @@ void rule_health(const json_t *result, json_t *findings)
         check_ecc,        check_throttling, check_heat};
     const json_t *device = NULL;
 
-    note_missing_sensors(result, findings);
+    note_missing_sensor(result, findings, lacks_temperature, "temperature",
+                        "heat could not have stopped the load");
+    note_missing_sensor(result, findings, lacks_nvlink_counters, "count of NVLink errors",
+                        "a link that has to send data again would not have shown");
     FOR_EACH (device, json_object_get(result, "devices")) {
         const json_t *health = json_object_get(device, "health");
         struct card card = {result,

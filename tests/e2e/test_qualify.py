@@ -156,6 +156,13 @@ def test_what_a_card_withholds_is_unknown_not_zero(mixed):
     assert result.gpus(result.finding("no-sensors")) == [2]
 
 
+@pytest.mark.parametrize(("errors", "notes"), [(None, [[2]]), (0, [])])
+def test_nvlinks_without_counters_get_a_note(mixed, errors, notes):
+    result = qualify("--simulate", mixed({"nvlinks": 18, "nvlink_errors": errors}), *SHORT)
+    assert [result.gpus(f) for f in result["findings"] if f["code"] == "no-sensors"] == notes
+    assert result["verdict"] == "pass"
+
+
 def test_without_nvml_the_cards_are_still_tested(mixed):
     result = qualify("--simulate", mixed(libraries={"nvml": False}), *SHORT)
     assert (result["verdict"], result.verdicts()) == ("pass", [ACCEPT] * 4)
