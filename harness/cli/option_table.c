@@ -12,6 +12,7 @@
 #include "bench/protocol.h"
 #include "common/json.h"
 #include "harness/base/values.h"
+#include "harness/compare/kinds.h"
 #include "harness/devices/assignments.h"
 
 #define LARGEST_SIZE ((size_t)1 << 40)
@@ -150,12 +151,7 @@ static const char *add_names(const char *value, void *field)
 
 static json_t *bench_entry(const char *entry)
 {
-    static const char *const benches[] = {"gemm", "memory", "host", "p2p", "allreduce"};
-
-    for (size_t i = 0; i < ARRAY_LEN(benches); i++)
-        if (text_equal(entry, benches[i]))
-            return json_string(entry);
-    return NULL;
+    return known_bench(entry, strlen(entry)) ? json_string(entry) : NULL;
 }
 
 static const char *add_benches(const char *value, void *field)
