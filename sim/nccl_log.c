@@ -28,6 +28,10 @@ static bool logs_information(void)
 /* On standard output, as the real one: programs must cope with that. */
 static void log_line(const char *heading, const char *text)
 {
+    const char *file = setting_text("NCCL_DEBUG_FILE");
+
+    if (file && *file)
+        return;
     printf("simulated:%d:%d [0] %s %s\n", (int)getpid(), (int)getpid(), heading, text);
     (void)fflush(stdout); /* a lost log line is no failure of the call */
 }

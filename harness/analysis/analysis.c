@@ -96,8 +96,7 @@ void analyse(json_t *result)
 
 void analyse_probes(json_t *result)
 {
-    static rule *const more_rules[] = {rule_python, rule_machine_causes, rule_combined_cure,
-                                       rule_what_works};
+    static rule *const more_rules[] = {rule_python, rule_machine_causes, rule_what_works};
 
     conclude(result, more_rules, ARRAY_LEN(more_rules));
     json_object_set_new(result, "patterns", find_patterns(result));

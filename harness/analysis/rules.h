@@ -6,7 +6,7 @@
 
 typedef void rule(const json_t *result, json_t *findings);
 
-/* rules_machine.c */
+/* devices/rules_machine.c */
 rule rule_no_gpu, rule_nvml, rule_stuck_workers;
 
 /* rules_untested.c */
@@ -16,8 +16,8 @@ rule rule_busy_gpus, rule_shared_gpus, rule_missing_libraries, rule_refused_prec
 /* rules_failures.c */
 rule rule_failed_measurements;
 
-/* rules_diagnosis.c */
-rule rule_combined_cure, rule_what_works;
+/* diagnose/rules_diagnosis.c */
+rule rule_what_works;
 void add_cures(const json_t *result, const json_t *rows, json_t *finding);
 
 #endif

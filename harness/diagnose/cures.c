@@ -120,6 +120,12 @@ static json_t *fewest(struct patient *patient, json_t *stolen_changes)
     return single ? single : changes;
 }
 
+static bool is_failed_copy(const json_t *row)
+{
+    return text_is(row, "bench", TASK_P2P) && status_is_failure(row_status(row)) &&
+           !text_is(row, "variant", "kernel") && !text_is(row, "variant", "flag");
+}
+
 /* Whom it helps besides DDP. No variable affects DataParallel's own copies. */
 static const char *effect_on_dataparallel(const struct patient *patient, const json_t *changes)
 {
@@ -127,7 +133,7 @@ static const char *effect_on_dataparallel(const struct patient *patient, const j
     const json_t *row = NULL;
 
     FOR_EACH (row, json_object_get(run->result, "probes"))
-        if (text_is(row, "bench", TASK_P2P) && status_is_failure(row_status(row)) &&
+        if (is_failed_copy(row) &&
             set_holds(patient->set, set_of_ids(run, json_object_get(row, "devices"))))
             return "copies-fail";
     if (!(patient->layouts & LAYOUT_BIT(SINGLE_PROCESS)))

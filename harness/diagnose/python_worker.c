@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "harness/base/progress.h"
+#include "harness/supervisor/nccl_log.h"
 
 /* The build makes it from python_worker.py. It goes by the environment, to keep `ps` readable. */
 extern const char python_script[];
@@ -39,10 +40,8 @@ struct worker *python_worker(const struct run *run, const struct python_command 
         json_object_del(worker->variables, "CUDA_VISIBLE_DEVICES");
     worker->arguments = command->arguments;
     worker->is_quiet = true;
-    /* NCCL tells its transport and its warnings only in its log. */
-    json_object_update_new(worker->variables,
-                           json_pack("{ss ss sn sn}", SCRIPT_VARIABLE, python_script, "NCCL_DEBUG",
-                                     "INFO", "NCCL_DEBUG_FILE", "NCCL_DEBUG_SUBSYS"));
+    json_object_set_new(worker->variables, SCRIPT_VARIABLE, json_string(python_script));
+    json_object_update_new(worker->variables, nccl_log_variables());
     return worker;
 }
 

@@ -33,15 +33,19 @@ static const char *whom_it_helps(const json_t *cure)
                                                   : "Cures DDP; DataParallel was not tried";
 }
 
-static bool is_on_all(const json_t *result, const json_t *cure)
+static bool holds_all(const json_t *result, const json_t *ids)
 {
     const json_t *device = NULL;
 
     FOR_EACH (device, json_object_get(result, "devices"))
-        if (true_at(device, "selected") &&
-            !json_contains(json_object_get(cure, "devices"), json_object_get(device, "id")))
+        if (true_at(device, "selected") && !json_contains(ids, json_object_get(device, "id")))
             return false;
     return true;
+}
+
+static bool is_on_all(const json_t *result, const json_t *cure_or_row)
+{
+    return holds_all(result, json_object_get(cure_or_row, "devices"));
 }
 
 static void add_cure(const json_t *result, const json_t *cure, json_t *stolen_changes,
@@ -160,16 +164,6 @@ void add_cures(const json_t *result, const json_t *rows, json_t *finding)
             "NCCL works on these GPUs, so DDP should; DataParallel makes such copies itself");
 }
 
-static bool has_errors(const json_t *findings)
-{
-    const json_t *finding = NULL;
-
-    FOR_EACH (finding, findings)
-        if (text_is(finding, "severity", SEVERITY_ERROR))
-            return true;
-    return false;
-}
-
 static json_t *mask_of(const json_t *ids)
 {
     char mask[MASK_SIZE] = "";
@@ -185,32 +179,29 @@ static json_t *mask_of(const json_t *ids)
     return json_text(mask);
 }
 
-/* Where no one finding's cure is all that it takes. */
-void rule_combined_cure(const json_t *result, json_t *findings)
+static const json_t *widest_cure(const json_t *result)
 {
-    const json_t *cures = json_object_get(result, "cures");
-    const json_t *best = NULL;
+    const json_t *widest = NULL;
     const json_t *cure = NULL;
-    bool is_combined = false;
 
-    FOR_EACH (cure, cures)
-        if (size_of(cure, "devices") >= size_of(best, "devices"))
-            best = cure;
-    FOR_EACH (cure, cures)
-        is_combined |= !json_equal(json_object_get(cure, "env"), json_object_get(best, "env"));
-    if (!best || (!is_combined && is_on_all(result, best)))
-        return;
+    FOR_EACH (cure, json_object_get(result, "cures"))
+        if (size_of(cure, "devices") >= size_of(widest, "devices"))
+            widest = cure;
+    return widest;
+}
 
-    json_t *changes = json_deep_copy(json_object_get(best, "env"));
+static void add_widest_cure(const json_t *result, const json_t *cure, json_t *findings)
+{
+    json_t *changes = json_deep_copy(json_object_get(cure, "env"));
     json_t *finding =
-        finding_add(findings, "combined-cure", SEVERITY_INFO, json_object_get(best, "devices"),
+        finding_add(findings, "combined-cure", SEVERITY_INFO, json_object_get(cure, "devices"),
                     "This gets NCCL working on the most GPUs.");
 
-    if (!is_on_all(result, best))
+    if (!is_on_all(result, cure))
         json_object_set_new(changes, "CUDA_VISIBLE_DEVICES",
-                            mask_of(json_object_get(best, "devices")));
+                            mask_of(json_object_get(cure, "devices")));
     finding_evidence(finding, "these settings were tried together, on these GPUs");
-    add_cure(result, best, changes, finding);
+    add_cure(result, cure, changes, finding);
 }
 
 static bool was_nccl_skipped(const json_t *result)
@@ -223,9 +214,28 @@ static bool was_nccl_skipped(const json_t *result)
     return false;
 }
 
+/* NCCL ran on every GPU with no change, and nothing has failed that DDP relies on. */
+static bool only_copies_are_stuck(const json_t *result)
+{
+    const json_t *row = NULL;
+    bool has_passed = false;
+
+    FOR_EACH (row, result_rows(result)) {
+        const bool uses_copies =
+            text_is(row, "bench", "p2p") || text_is(row, "variant", "dataparallel");
+
+        if (status_is_failure(row_status(row)) && (!uses_copies || row_status(row) == STATUS_WRONG))
+            return false;
+        has_passed |= text_is(row, "variant", "multi-process") && row_status(row) == STATUS_OK &&
+                      !has_value(row, "env") && is_on_all(result, row);
+    }
+    return has_passed;
+}
+
 static void add_working_set(const json_t *result, const json_t *ids, json_t *findings)
 {
     const bool is_tested = json_array_size(ids) == 1 || !was_nccl_skipped(result);
+    const bool suits_ddp = only_copies_are_stuck(result) && !holds_all(result, ids);
     json_t *changes = json_pack("{so}", "CUDA_VISIBLE_DEVICES", mask_of(ids));
     char names[LABELS_SIZE];
     char command[MASK_SIZE + 32];
@@ -233,32 +243,28 @@ static void add_working_set(const json_t *result, const json_t *ids, json_t *fin
     result_name_devices(result, ids, names);
     write_command(changes, command, sizeof command);
 
-    json_t *finding =
-        finding_add(findings, "working-set", SEVERITY_INFO, ids,
-                    json_array_size(ids) > 1
-                        ? "The largest set seen to work together with no change is %s."
-                        : "No two GPUs were seen to work together with no change; %s works alone.",
-                    names);
+    json_t *finding = finding_add(
+        findings, "working-set", SEVERITY_INFO, ids,
+        suits_ddp ? "DDP should work on all the GPUs as they are; DataParallel is safe on %s."
+        : json_array_size(ids) > 1
+            ? "The largest set seen to work together with no change is %s."
+            : "No two GPUs were seen to work together with no change; %s works alone.",
+        names);
 
-    finding_evidence(finding, "it passed every probe that was made of it%s",
+    if (suits_ddp)
+        finding_evidence(finding, "NCCL finished on all the GPUs, with the right data");
+    finding_evidence(finding, "%s passed every probe%s", names,
                      is_tested ? "" : ", but NCCL could not be tried");
-    json_object_update_new(finding_remedy(finding, "To train on it now", command),
-                           json_pack("{so sb}", "env", changes, "tested", is_tested));
+    json_object_update_new(
+        finding_remedy(finding, suits_ddp ? "Only for DataParallel" : "To train on it now",
+                       command),
+        json_pack("{so sb}", "env", changes, "tested", is_tested));
 }
 
-void rule_what_works(const json_t *result, json_t *findings)
+static void add_all_sound(const json_t *result, const json_t *ids, json_t *findings)
 {
-    const json_t *ids = json_object_get(result, "working_set");
     char names[LABELS_SIZE];
 
-    if (!json_array_size(ids) || true_at(result, "interrupted"))
-        return;
-    if (has_errors(findings)) {
-        add_working_set(result, ids, findings);
-        return;
-    }
-    if (was_nccl_skipped(result))
-        return;
     result_name_devices(result, ids, names);
 
     json_t *finding = finding_add(findings, "all-sound", SEVERITY_INFO, ids,
@@ -268,4 +274,22 @@ void rule_what_works(const json_t *result, json_t *findings)
     finding_remedy(
         finding, "If your job hangs, the cause is likely in the job. Look at it while it is stuck",
         "gpuvet diagnose --pid PID");
+}
+
+/* A tired reader types the last line, so the advice that keeps the most GPUs comes last. */
+void rule_what_works(const json_t *result, json_t *findings)
+{
+    const json_t *ids =
+        true_at(result, "interrupted") ? NULL : json_object_get(result, "working_set");
+    const json_t *cure = widest_cure(result);
+    const bool cure_keeps_more = size_of(cure, "devices") > json_array_size(ids);
+
+    if (cure && !cure_keeps_more)
+        add_widest_cure(result, cure, findings);
+    if (json_array_size(ids) && has_error(findings))
+        add_working_set(result, ids, findings);
+    else if (json_array_size(ids) && !was_nccl_skipped(result))
+        add_all_sound(result, ids, findings);
+    if (cure_keeps_more)
+        add_widest_cure(result, cure, findings);
 }

@@ -109,9 +109,7 @@ static struct worker *rank_worker(const struct run *run, const struct communicat
         worker_pose_as_own_host(worker, communicator->first_rank);
     if (run->is_probing) {
         worker->is_quiet = true;
-        json_object_update_new(
-            worker->variables,
-            json_pack("{ss sn sn}", "NCCL_DEBUG", "INFO", "NCCL_DEBUG_FILE", "NCCL_DEBUG_SUBSYS"));
+        json_object_update_new(worker->variables, nccl_log_variables());
     }
     return worker;
 }

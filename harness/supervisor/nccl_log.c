@@ -17,6 +17,13 @@ static void add(json_t *log, const char *list, const char *text)
         json_append_once(json_object_get(log, list), json_textf("%.*s", LONGEST_ENTRY, text));
 }
 
+/* Set, and not unset: NCCL fills an unset variable from its files of settings. */
+json_t *nccl_log_variables(void)
+{
+    return json_pack("{ss ss ss}", "NCCL_DEBUG", "INFO", "NCCL_DEBUG_FILE", "", "NCCL_DEBUG_SUBSYS",
+                     "INIT,BOOTSTRAP,ENV");
+}
+
 void nccl_log_scan(const char *line, json_t *log)
 {
     const char *warning = strstr(line, WARNING_MARK);

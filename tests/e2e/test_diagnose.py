@@ -98,9 +98,7 @@ def test_one_card_is_blamed_and_not_those_that_waited(node):
     for code in "p2p-hang", "allreduce-hang":
         assert result.cure(result.finding(code)) == NO_P2P
     text = result.finding("allreduce-hang")["remedies"][0]["text"]
-    assert re.search(
-        r"Cures DDP, but not DataParallel.*3 of 3 runs on GPUs 0, 1, 2 and 3.*5.0 GB/s", text
-    )
+    assert re.search(r"for DDP and DataParallel.*3 of 3 runs on GPUs 0, 1, 2 and 3.*5.0 GB/s", text)
 
 
 def test_two_cards_with_different_faults_keep_their_own_cures(node):
@@ -345,3 +343,28 @@ def test_without_nccl_no_set_is_called_tested(node):
     fault = {"effect": "corrupt", "in": "peer-copy", "gpus": [0, 1]}
     result = with_faults(node, fault, libraries={"nccl": None})
     assert result.cure(result.finding("working-set")) is None
+
+
+def test_the_last_advice_keeps_the_most_gpus():
+    result = diagnose("--simulate", "iommu-4", *TIMEOUT)
+    last = result["findings"][-1]
+    assert (result.gpus(last), result.cure(last)) == ([0, 1, 2, 3], NO_P2P)
+    assert "but not DataParallel's own copies" in last["remedies"][0]["text"]
+
+
+@pytest.mark.parametrize(("effect", "suits_ddp"), [("hang", True), ("corrupt", False)])
+def test_stuck_copies_alone_leave_all_gpus_to_ddp(node, effect, suits_ddp):
+    last = with_faults(node, {"effect": effect, "in": "peer-copy"})["findings"][-1]
+    assert (last["code"], "DDP should work" in last["message"]) == ("working-set", suits_ddp)
+
+
+def test_dataparallel_is_tried_with_a_cure_where_its_copies_work(node):
+    result = with_faults(node, {"effect": "hang", "in": "peer-access", "gpus": [0, 1]}, base=2)
+    assert [cure["dataparallel"] for cure in result["cures"]] == ["cured"]
+
+
+def test_nccls_log_is_read_though_a_file_of_settings_sends_it_elsewhere(node):
+    fault = {"effect": "error", "in": "allreduce"}
+    files = {"etc/nccl.conf": "NCCL_DEBUG_FILE=/var/log/nccl.%p\n"}
+    finding = with_faults(node, fault, base=2, files=files).finding("allreduce-error")
+    assert any("by P2P/CUMEM" in line for line in finding["evidence"])
