@@ -1,12 +1,12 @@
 #include "bench/gemm_tune.h"
 
+#include "bench/duel.h"
+
 /* The part of C that one SM computes at a time in cuBLAS's large kernels. */
 #define TILE_ROWS ((size_t)128)
 #define TILE_COLUMNS ((size_t)256)
 
 #define MAX_PRODUCTS 2
-#define ROUNDS 3
-#define CONTENDER_SHARE 0.93 /* of the best rate, to be timed again */
 
 size_t gemm_most_rows(size_t edge)
 {
@@ -36,49 +36,46 @@ struct shape gemm_wave_shape(size_t edge, int sms)
 struct entrant {
     struct matmul *product;
     int candidate;
-    double rate; /* its best so far */
 };
 
-static bool time_entrant(struct entrant *entrant, bool is_first_time)
+static struct matmul *put_forward(const struct entrant *entrant)
 {
-    const struct operation operation = matmul_operation(entrant->product);
+    entrant->product->chosen = entrant->candidate;
+    return entrant->product;
+}
+
+static bool measure_rate(void *entrants, size_t number, double *rate)
+{
+    const struct matmul *product = put_forward((const struct entrant *)entrants + number);
+    const struct operation operation = matmul_operation(product);
     double seconds = 0;
 
-    entrant->product->chosen = entrant->candidate;
-    if (is_first_time && !matmul_run(entrant->product))
-        return false;
     enter_phase("trying cuBLASLt's candidates");
     if (!time_once(&operation, 1, &seconds))
         return false;
-    entrant->rate = fmax(entrant->rate, matmul_teraflop(entrant->product) / seconds);
+    *rate = matmul_teraflop(product) / seconds;
     return true;
 }
 
-/* Taking turns keeps a card that is warming up from favouring the early ones. */
 bool gemm_choose(struct matmul *products, size_t count, struct matmul **fastest)
 {
     struct entrant entrants[MAX_PRODUCTS * MAX_CANDIDATES];
-    const struct entrant *best = entrants;
     size_t entered = 0;
+    size_t best = 0;
 
     for (int candidate = 0; candidate < MAX_CANDIDATES; candidate++)
         for (size_t i = 0; i < count && i < MAX_PRODUCTS; i++)
             if (candidate < products[i].candidates)
-                entrants[entered++] = (struct entrant){&products[i], candidate, 0};
+                entrants[entered++] = (struct entrant){&products[i], candidate};
     if (!entered)
         return matmul_refused();
 
-    for (int round = 0; round < ROUNDS && entered > 1; round++) {
-        for (size_t i = 0; i < entered; i++) {
-            if (round > 0 && entrants[i].rate < CONTENDER_SHARE * best->rate)
-                continue;
-            if (!time_entrant(&entrants[i], round == 0))
-                return false;
-            if (entrants[i].rate > best->rate)
-                best = &entrants[i];
-        }
-    }
-    best->product->chosen = best->candidate;
-    *fastest = best->product;
+    /* A first product loads its kernel, which must not come between two timings. */
+    for (size_t i = 0; i < entered && entered > 1; i++)
+        if (!matmul_run(put_forward(&entrants[i])))
+            return false;
+    if (!duel_find_fastest((struct duel_timer){measure_rate, entrants}, entered, &best))
+        return false;
+    *fastest = put_forward(&entrants[best]);
     return true;
 }
