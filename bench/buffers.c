@@ -64,11 +64,6 @@ bool buffer_if_free(const struct gpu *gpu, size_t bytes, void **buffer)
     return error == cudaErrorMemoryAllocation || cuda_ok("cudaMalloc", error);
 }
 
-bool buffer_pinned(const struct gpu *gpu, size_t bytes, void **buffer)
-{
-    return allocate(KIND_PINNED, gpu, bytes, buffer);
-}
-
 bool buffer_plain(size_t bytes, void **buffer)
 {
     return allocate(KIND_PLAIN, NULL, bytes, buffer);
@@ -96,6 +91,25 @@ static bool release(const struct buffer *buffer)
         return false;
     return buffer->kind == KIND_DEVICE ? CUDA_OK(cudaFree(buffer->address))
                                        : CUDA_OK(cudaFreeHost(buffer->address));
+}
+
+bool buffer_pinned(const struct gpu *gpu, size_t bytes, void **buffer)
+{
+    static struct buffer kept;
+    static size_t kept_bytes;
+
+    if (kept.gpu != gpu || kept_bytes != bytes) {
+        const struct buffer old = kept;
+
+        kept.gpu = NULL;
+        enter_phase("freeing memory");
+        if ((old.gpu && !release(&old)) || !allocate(KIND_PINNED, gpu, bytes, buffer))
+            return false;
+        kept = buffers[--buffer_count];
+        kept_bytes = bytes;
+    }
+    *buffer = kept.address;
+    return true;
 }
 
 bool buffers_release(void)

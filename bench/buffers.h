@@ -5,8 +5,10 @@
 #include "bench/gpu.h"
 
 bool buffer_on_gpu(const struct gpu *gpu, size_t bytes, void **buffer);
-bool buffer_pinned(const struct gpu *gpu, size_t bytes, void **buffer);
 bool buffer_plain(size_t bytes, void **buffer);
+
+/* There is only one, and later tasks get it again, since pinning takes longer than measuring. */
+bool buffer_pinned(const struct gpu *gpu, size_t bytes, void **buffer);
 
 /* On the current GPU. If there is no room it leaves NULL, and that is no failure. */
 bool buffer_if_free(const struct gpu *gpu, size_t bytes, void **buffer);

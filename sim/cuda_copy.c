@@ -35,6 +35,7 @@ static void route(const struct copy *copy, struct work *work)
         const int gpu = copy->from < 0 ? copy->to : copy->from;
 
         occasion.place = PLACE_HOST_COPY;
+        uplink_note_copy(gpu, occasion.bytes);
         gbs = uplink_gbs(gpu);
     } else if (copy->from == copy->to) {
         occasion.place = PLACE_MEMORY;

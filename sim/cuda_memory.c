@@ -25,8 +25,6 @@ cudaError_t cudaHostAlloc(void **host, size_t size, unsigned int flags)
     const cudaError_t error =
         host && !(flags & ~known) ? context_create_current() : cudaErrorInvalidValue;
 
-    if (!error)
-        uplink_note_pinning(context_current()->gpu, size);
     return remember(error ? error : allocate(host, IN_PINNED_HOST, size));
 }
 
@@ -64,12 +62,12 @@ static cudaError_t release(const char *call, void *pointer, bool on_host)
 
 cudaError_t cudaFree(void *ptr)
 {
+    uplink_note_freeing();
     return remember(release(__func__, ptr, false));
 }
 
 cudaError_t cudaFreeHost(void *ptr)
 {
-    uplink_note_unpinning();
     return remember(release(__func__, ptr, true));
 }
 

@@ -29,7 +29,7 @@ static bool is_copying(int gpu)
     return is_held;
 }
 
-void uplink_note_pinning(int gpu, size_t bytes)
+void uplink_note_copy(int gpu, size_t bytes)
 {
     const gpu_set members = process_node()->uplinks[gpu].gpus;
 
@@ -44,7 +44,7 @@ void uplink_note_pinning(int gpu, size_t bytes)
     process_sleep(MEETING_WALL_SECONDS);
 }
 
-void uplink_note_unpinning(void)
+void uplink_note_freeing(void)
 {
     if (own_lock >= 0)
         close(own_lock);

@@ -1,14 +1,14 @@
 /*
- * Cards that share a link to the host. Virtual time is each process's own, so cards count as
- * copying at once if their processes hold a large pinned buffer at the same moment of wall time.
+ * Cards that share a link to the host. Virtual time is each process's own, so a card counts as
+ * copying for the wall time from its first large copy until its process frees GPU memory.
  */
 #ifndef SIM_UPLINK_H
 #define SIM_UPLINK_H
 
 #include <stddef.h>
 
-void uplink_note_pinning(int gpu, size_t bytes);
-void uplink_note_unpinning(void);
+void uplink_note_copy(int gpu, size_t bytes);
+void uplink_note_freeing(void);
 
 /* The rate of its copies to and from the host. */
 double uplink_gbs(int gpu);
