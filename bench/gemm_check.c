@@ -23,9 +23,9 @@ bool gemm_check_against_reference(const struct matmul *matmul, const char *what)
 }
 
 /* Mostly zeros, so that every partial sum stays far below 256, which bf16 still holds exactly. */
-static float sparse_sign(uint64_t seed, size_t index)
+static float sparse_sign(uint64_t seed, size_t index, size_t k)
 {
-    const uint64_t bits = pattern_word(seed, index) & 7;
+    const uint64_t bits = pattern_word(seed, index) % (k > 16384 ? 16 : 8);
 
     return bits == 0 ? 1.0F : bits == 1 ? -1.0F : 0.0F;
 }
@@ -65,7 +65,7 @@ bool gemm_check_exact(const struct matmul *matmul, uint64_t seed)
         return false;
     enter_phase("preparing the data");
     for (size_t i = 0; i < c_start; i++)
-        host[i] = sparse_sign(seed, i);
+        host[i] = sparse_sign(seed, i, shape.k);
     multiply_tiles(host, host + b_start, shape.k, host + c_start);
     return verify_write(gpu, tiles, host, bytes) &&
            fill_tiled(gpu, at->a, precision->input, shape.k, shape.m,

@@ -6,6 +6,7 @@
 
 /* Ten of these must end before the power cap arrives, also in fp64 on a GeForce. */
 #define LONGEST_PRODUCT_S 0.016
+#define LONGEST_DEEP_PRODUCT_S 0.064 /* several must fit in one of the burn's load steps */
 #define SIZING_REPEATS 4
 
 /* A seed per purpose, all from the task's. */
@@ -87,6 +88,7 @@ static bool choose_edge(struct matmul *base, const json_t *task, size_t depth, s
     if (!matmul_destroy(&small) || !tried)
         return false;
     while (*edge < size_at(task, "last_edge") && 8 * seconds <= LONGEST_PRODUCT_S &&
+           8 * seconds * (double)depth <= LONGEST_DEEP_PRODUCT_S &&
            bytes_needed(base->precision, 2 * *edge, depth) <= free_bytes / 2) {
         *edge *= 2;
         seconds *= 8;

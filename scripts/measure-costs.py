@@ -136,11 +136,11 @@ def main() -> int:
         costs += whole_run("devices, simulated mixed-8", [*devices, "--simulate", "mixed-8"], 2)
         costs += diagnoses(run[0])
     else:
-        costs += whole_run("devices", devices, 2)
+        costs += whole_run("devices", devices, 1)
         costs += whole_run("devices, with a remedy to try", ["env", BAD_MASK, *devices], 2)
         run += ["--gpus", options.gpu]
-        costs += whole_run("default run", run, 20)
-        costs += whole_run("--quick", [*run, "--quick"], 5)
+        costs += whole_run("default run", run, 10)
+        costs += whole_run("--quick", [*run, "--quick"], 3)
         costs += interruption(run)
         for after_s in 0.5, 4:
             costs += stopped_rank([*run, "--slices", options.slices], after_s)

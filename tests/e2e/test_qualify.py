@@ -502,7 +502,7 @@ def test_a_card_that_was_seen_only_in_part_is_not_accepted(mixed, gpu, fault, ve
 
 @pytest.mark.parametrize(
     ("gpu", "duration"),
-    [({"throttle": ["sw-thermal"], "health_after_s": 562}, 600), ({"pcie_replays": 200}, 600)],
+    [({"throttle": ["sw-thermal"], "health_after_s": 577}, 600), ({"pcie_replays": 200}, 600)],
 )
 def test_limits_grow_with_the_burn(node, gpu, duration):
     result = qualify("--simulate", node(1, change_gpus={0: gpu}), "--duration", duration)
