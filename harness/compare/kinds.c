@@ -3,15 +3,15 @@
 #include <string.h>
 
 /*
- * PROVISIONAL. The first five rest on a few runs on H100 and H200 cards, and the rest on no
- * measurement. scripts/measure-noise.py prints what belongs here; docs/compare.md has the table
- * too. The first row that fits counts.
+ * The first five rest on repeats on an H200, and the rest on no measurement. docs/compare.md has
+ * the table too, and scripts/measure-noise.py prints what belongs here. The first row that fits
+ * counts.
  */
 const struct figure_kind figure_kinds[] = {
     {"gemm", NULL, "burst", 0, 0.005},
     {"gemm", NULL, "sustained", 0, 0.01}, /* it wobbles under the power cap */
     {"memory", "copy", "bandwidth", 0, 0.005},
-    {"host", "to-gpu", "bandwidth", 0, 0.05}, /* 55 GB/s at best, and 45 in other runs */
+    {"host", "to-gpu", "bandwidth", 0, 0.08}, /* from 37 to 55 GB/s on a shared host */
     {"host", "from-gpu", "bandwidth", 0, 0.05},
     {"p2p", "direct", "bandwidth", 0, 0.01},
     {"p2p", NULL, "bandwidth", 0, 0.02},

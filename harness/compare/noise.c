@@ -13,6 +13,7 @@
 #define FALSE_ALARM_CHANCE 0.002
 
 #define OUTLIER_DEVIATIONS 5
+#define WIDEST_ASSUMED_DEVIATION 0.05 /* so that one run a third slower is an outlier */
 #define MOST_SAMPLES 64
 
 /* Figures of one run share its heat and its host, so very many say no more than this many. */
@@ -107,7 +108,7 @@ static void learn_kind(struct figures *figures, const struct figure_kind *kind, 
 {
     /* First without the farthest values, which leaves the spread too small by about this factor. */
     const struct spread trimmed = pool(figures, kind, 0, scratch);
-    double reach = kind->usual_deviation;
+    double reach = fmin(kind->usual_deviation, WIDEST_ASSUMED_DEVIATION);
 
     for (size_t i = 0; i < figures->count; i++)
         if (has_spread(&figures->items[i], kind))
