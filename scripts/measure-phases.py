@@ -23,6 +23,7 @@ TARGET_S = 30
 REPEATS = 13
 PAIR_BYTES = 64 << 20
 SWEEP_BYTES = sum(8 * 8**step for step in range(9))
+SUMS_IN_A_SAMPLE = 8  # of a small size, as in bench/collective.c
 
 
 def time_steps(command: list[str]) -> tuple[Steps, dict[str, Any]]:
@@ -59,8 +60,15 @@ def staged_byte_s(result: dict[str, Any]) -> float:
     )
 
 
+def summing_s(result: dict[str, Any]) -> float:
+    """The time of all samples of the all-reduce, whose rates are in GB/s."""
+    rows = [row for row in result["measurements"] if row["metric"] == "algbw"]
+    each_s = [1e-9 * row["bytes"] / rate for row in rows for rate in row.get("samples", [])]
+    return float(SUMS_IN_A_SAMPLE * sum(each_s))
+
+
 def estimate(
-    card: Steps, memory_alone: Steps, slices: Steps, byte_s: float
+    card: Steps, memory_alone: Steps, slices: Steps, byte_s: float, taking_turns_s: float
 ) -> list[tuple[str, float, str, float]]:
     """Each step, its time as measured, how it grows, and its time on eight cards."""
     looking, start = seconds_of(card, "Looking"), seconds_of(card, "Starting")
@@ -68,7 +76,9 @@ def estimate(
     host = seconds_of(card, "Host link")
     # Alone, that step has to start the card too.
     context = max(seconds_of(memory_alone, "Device memory") - memory, 0)
-    pairs, nccl = seconds_of(slices, "Peer to peer"), seconds_of(slices, "All-reduce")
+    pairs = seconds_of(slices, "Peer to peer")
+    # Processes take turns on one card, so there a sum of 8 bytes takes some 60 ms.
+    nccl = seconds_of(slices, "All-reduce") - taking_turns_s
     copies = PAIRS * 2 * REPEATS * PAIR_BYTES * byte_s
     sweeps = 2 * REPEATS * SWEEP_BYTES * byte_s * 2 * (GPUS - 1) / GPUS
     return [
@@ -80,7 +90,7 @@ def estimate(
         # The slices share one context. The pairs' process and one-process NCCL make eight, in turn.
         ("a context", context, "7 more, twice", 2 * (GPUS - 1) * context),
         ("56 pairs of slices", pairs, "plus two staged copies a pair", pairs + copies),
-        ("NCCL on 8 slices, one small size", nccl, "twice, plus staged sweeps", 2 * nccl + sweeps),
+        ("NCCL's start and end on 8 slices", nccl, "twice, plus staged sweeps", 2 * nccl + sweeps),
     ]
 
 
@@ -95,8 +105,8 @@ def main() -> int:
     card, result = time_steps(run)
     cut = ["--slices", ",".join(["8"] * GPUS), "--only", "p2p,allreduce", "-b", "8", "-e", "8"]
     memory_alone, _ = time_steps([*run, "--only", "memory"])
-    slices, _ = time_steps([*run, *cut])
-    rows = estimate(card, memory_alone, slices, staged_byte_s(result))
+    slices, sliced = time_steps([*run, *cut])
+    rows = estimate(card, memory_alone, slices, staged_byte_s(result), summing_s(sliced))
     total = sum(row[-1] for row in rows)
 
     name = next(device["name"] for device in result["devices"] if device["selected"])
