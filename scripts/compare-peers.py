@@ -24,6 +24,7 @@ from peers import Figure, PeerError, Turn
 OURS = "gpuvet"
 TIMED_PEERS = ("mamf-finder", "nvbandwidth", "gpu-burn", "nccl-tests")
 OTHER_DATA = "gpu-burn"  # its operands are all positive, and data changes speed
+SAME_SHAPE = "PyTorch at gpuvet's shape"  # the same library, so no lead is to be had
 BF16_BURST = ("gemm", "bf16", "burst")
 WIDEST_SPREAD = 0.05  # so that one bad round of a peer excuses nothing
 
@@ -73,6 +74,8 @@ def play_round(contest: Contest, options: argparse.Namespace) -> None:
     torch = None
     if options.python:
         torch = contest.take_turn("PyTorch", partial(peers.pytorch, options.python, result))
+    if torch:
+        contest.take_turn(SAME_SHAPE, partial(peers.pytorch_at_our_shape, torch))
     if options.mamf_finder:
         work = partial(peers.mamf_finder, options.python, options.mamf_finder, result)
         contest.take_turn("mamf-finder", work)
@@ -104,7 +107,7 @@ def judge(figure: Figure, peer: str, ours: float, theirs: list[float]) -> tuple[
         return "none: other data", True
     if figure[0] == "allreduce":
         return "0.95 to 1.05", abs(ratio - 1) <= 0.05
-    if figure == BF16_BURST:
+    if figure == BF16_BURST and peer != SAME_SHAPE:
         return "1.02", ratio >= 1.02
     return "1.00, within its range", ours >= min(theirs) and ratio >= 1 - WIDEST_SPREAD
 

@@ -148,21 +148,30 @@ def gpuvet_as_two_nodes(command: Sequence[object]) -> Turn:
     return Turn({ON_ONE_CARD: row["value"]}, result=result | {"bytes": row["bytes"]})
 
 
+def torch_figures(pairs: Sequence[Any]) -> dict[Figure, float]:
+    return {tuple(figure): value for figure, value in pairs}
+
+
 def read_torch(printed: str) -> Turn:
     """NCCL's log may come before and after."""
     (answer,) = (json.loads(line) for line in printed.splitlines() if line.startswith("{"))
-    return Turn({tuple(figure): value for figure, value in answer["figures"]}, result=answer)
+    return Turn(torch_figures(answer["figures"]), result=answer)
 
 
 def pytorch(python: Path, ours: Result) -> Turn:
-    """It is offered gpuvet's shape too, both ways round."""
-    shapes = {}
+    """At the better of the usual shapes. Its result also has the rates at gpuvet's."""
+    usual, our_shapes = {}, {}
     for name in TENSOR_PRECISIONS:
         if row := rows_of(ours).get(("gemm", name, "burst")):
             m, n, k = row["shape"]
-            shapes[name] = sorted({*map(tuple, SHAPES), (m, n, k), (n, m, k)})
-    printed, _ = run_together([python, TORCH_RATES, "gemm", json.dumps(shapes)], [mask(ours)])
-    return read_torch(printed)
+            usual[name] = SHAPES
+            our_shapes[name] = [[n, m, k]]  # PyTorch's rows are cuBLAS's columns
+    command = [python, TORCH_RATES, "gemm", json.dumps(usual), json.dumps(our_shapes)]
+    return read_torch(run_together(command, [mask(ours)])[0])
+
+
+def pytorch_at_our_shape(torch: Turn) -> Turn:
+    return Turn(torch_figures(torch.result["others"]))
 
 
 def torch_distributed(python: Path, ours: Result) -> Turn:

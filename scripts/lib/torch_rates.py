@@ -1,6 +1,7 @@
 """PyTorch doing gpuvet's work, timed the same way: the same data, rests, windows and medians.
 
-As a program it prints a line of JSON, for `gemm SHAPES` or for `allreduce BYTES MEETING_FILE`.
+As a program it prints a line of JSON, for `gemm SHAPES OTHER_SHAPES` or for
+`allreduce BYTES MEETING_FILE`.
 """
 
 import ctypes
@@ -22,9 +23,9 @@ Shape = Sequence[int]  # rows and columns of the product, and the depth
 
 SAMPLES = 11
 CUBE = (8192, 8192, 8192)
-REST_S = 0.25
+REST_S = 0.2
 WARM_WINDOWS = 4
-WINDOW_S = 0.1
+WINDOW_S = 0.045
 GATE_CYCLES = 500_000
 TYPES = {
     "bf16": torch.bfloat16,
@@ -123,14 +124,20 @@ def loaded_nccl() -> dict[str, object]:
     return {"nccl": major * 10000 + minor * 100 + patch}
 
 
-def main(work: str, *arguments: str) -> None:
+def gemm_at(shapes_by_precision: str) -> Figures:
     figures: Figures = {}
+    for name, shapes in json.loads(shapes_by_precision).items():
+        figures |= torch_gemm(name, shapes)
+    return figures
+
+
+def main(work: str, *arguments: str) -> None:
     if work == "gemm":
-        for name, shapes in json.loads(arguments[0]).items():
-            figures |= torch_gemm(name, shapes)
+        figures, others = map(gemm_at, arguments)
     else:
-        figures = torch_allreduce(int(arguments[0]), arguments[1])
-    print(json.dumps({"figures": list(figures.items()), **loaded_nccl()}), flush=True)
+        figures, others = torch_allreduce(int(arguments[0]), arguments[1]), {}
+    answer = {"figures": list(figures.items()), "others": list(others.items())}
+    print(json.dumps(answer | loaded_nccl()), flush=True)
 
 
 if __name__ == "__main__":

@@ -87,10 +87,12 @@ def python(tmp_path):
 if not sys.argv[1].endswith("torch_rates.py"):
     runpy.run_path(sys.argv[1])
     sys.exit()
-figures = [[["allreduce", "two-nodes", "busbw"], 4.1]]
+figures, others = [[["allreduce", "two-nodes", "busbw"], 4.1]], []
 if sys.argv[2] == "gemm":
     figures = [[["gemm", name, "burst"], 40] for name in json.loads(sys.argv[3])]
-print(json.dumps({{"figures": figures, "nccl": {nccl}, "nccl_folder": "{tmp_path}"}}))
+    others = [[["gemm", name, "burst"], 99] for name in json.loads(sys.argv[4]) if name == "bf16"]
+answer = {{"figures": figures, "others": others, "nccl": {nccl}, "nccl_folder": "{tmp_path}"}}
+print(json.dumps(answer))
 print("NCCL INFO comm destroyed")
 """
         return "--python", program(tmp_path / "torch-python", code)
@@ -111,6 +113,8 @@ def test_bf16_must_lead_the_median_of_each_peer(contest, python, median, target)
     exited, table, _ = contest(*python(NCCL), mamf_finder=mamf_finder(median))
     assert (exited, table["gemm bf16 burst", "mamf-finder"][1]) == ("MISSED" in target, target)
     assert table["gemm tf32 burst", "PyTorch"][0] == "1.250"
+    same_shape = table["gemm bf16 burst", "PyTorch at gpuvet's shape"]
+    assert same_shape == ["1.010", "1.00, within its range"]
     assert table["allreduce two-nodes busbw", "torch.distributed"] == ["0.976", "0.95 to 1.05"]
 
 
