@@ -3,8 +3,8 @@
 #include "harness/qualify/figures.h"
 #include "harness/qualify/qualify.h"
 
-/* These links vary by a tenth from run to run. */
-#define LEAST_OF_HOST_LINK 0.70
+/* A busy host has cost a third; half the lanes, or a generation less, cost half. */
+#define LEAST_OF_HOST_LINK 0.60
 #define LEAST_OF_LIKE_LINK 0.5
 
 static void check_host_link(const json_t *result, const json_t *card, json_t *findings)

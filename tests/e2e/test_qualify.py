@@ -309,6 +309,13 @@ def test_a_lower_power_limit_explains_a_slower_card(node, saved):
     assert (result.verdicts(), result.codes("warning")) == ([ACCEPT], ["slower-than-reference"])
 
 
+@pytest.mark.parametrize(("gbs", "errors"), [(37, []), (28, ["lost-host-speed"])])
+def test_a_busy_host_is_no_lost_link_but_half_the_speed_is(node, saved, gbs, errors):
+    before = saved(node(1, host_gbs=55))
+    result = qualify("--simulate", node(1, host_gbs=gbs), *SHORT, "--baseline", before)
+    assert result.codes("error") == errors
+
+
 def test_what_changed_when_new_cards_went_in(node, saved):
     uuids = [{"uuid": f"GPU-0000000{i}-0000-0000-0000-000000000000"} for i in range(6)]
     before = saved(node(4, change_gpus=dict(enumerate(uuids[:4]))))
