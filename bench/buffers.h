@@ -1,4 +1,4 @@
-/* Memory that lasts for one task. The worker releases it, so a task can simply return. */
+/* Memory that the worker releases after the task, so a task can simply return. */
 #ifndef BENCH_BUFFERS_H
 #define BENCH_BUFFERS_H
 
@@ -7,7 +7,7 @@
 bool buffer_on_gpu(const struct gpu *gpu, size_t bytes, void **buffer);
 bool buffer_plain(size_t bytes, void **buffer);
 
-/* There is only one, and later tasks get it again, since pinning takes longer than measuring. */
+/* This one stays, and later tasks get it again, since pinning takes longer than measuring. */
 bool buffer_pinned(const struct gpu *gpu, size_t bytes, void **buffer);
 
 /* On the current GPU. If there is no room it leaves NULL, and that is no failure. */

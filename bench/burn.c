@@ -132,7 +132,7 @@ static bool fill_slot(struct burn *burn, double slot_s, double end)
     return work_until(burn, load, load->name, until);
 }
 
-/* Each load once more on the hot card, timed as `run` times it on the cold one. */
+/* Each load once more on the hot card: a median of windows, as `run` gives for the cold one. */
 static bool close_with(struct burn *burn, struct load *load)
 {
     struct samples samples;
