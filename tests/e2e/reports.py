@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 from driving import ROOT, gpuvet
 
 FORMATS = ["text", "html", "markdown", "junit", "csv", "prometheus", "json"]
-H200 = ROOT / "results" / "nvidia-h200.json"
+# Not the one in results/, which is measured anew from time to time.
+H200 = ROOT / "tests" / "formats" / "result-1-h200.json"
 NO_GNUPLOT = {"PATH": "/nonexistent"}
 HANGING_PAIR = [{"effect": "hang", "in": "peer-copy", "gpus": [0, 1]}]
 
