@@ -8,6 +8,7 @@
 #define LONGEST_PRODUCT_S 0.016
 #define LONGEST_DEEP_PRODUCT_S 0.064 /* several must fit in one of the burn's load steps */
 #define SIZING_REPEATS 4
+#define NARROW_CANDIDATES 2 /* the rest have tiles that the shape was not cut for */
 
 /* A seed per purpose, all from the task's. */
 enum seed_use {
@@ -23,38 +24,36 @@ static uint64_t seed_for(const json_t *task, enum seed_use use)
     return pattern_word(size_at(task, "seed"), use);
 }
 
-static size_t bytes_needed(const struct precision *precision, size_t edge, size_t depth)
+static size_t bytes_needed(const struct precision *precision, struct shapes shapes)
 {
-    return (2 + 2 * depth) * gemm_most_rows(edge) * edge * element_size(precision->output) +
-           WORKSPACE_BYTES;
+    return (shapes.a + shapes.b) * element_size(precision->input) +
+           2 * shapes.c * element_size(precision->output) + WORKSPACE_BYTES;
 }
 
-static bool allocate(struct matmul *base, size_t edge, size_t depth)
+static bool allocate(struct matmul *base, struct shapes shapes)
 {
-    const size_t elements = gemm_most_rows(edge) * edge;
-    const size_t input_bytes = depth * elements * element_size(base->precision->input);
-    const size_t output_bytes = elements * element_size(base->precision->output);
+    const size_t input_size = element_size(base->precision->input);
+    const size_t output_bytes = shapes.c * element_size(base->precision->output);
     struct operands *at = &base->operands;
 
-    return buffer_on_gpu(base->gpu, input_bytes, &at->a) &&
-           buffer_on_gpu(base->gpu, input_bytes, &at->b) &&
+    return buffer_on_gpu(base->gpu, shapes.a * input_size, &at->a) &&
+           buffer_on_gpu(base->gpu, shapes.b * input_size, &at->b) &&
            buffer_on_gpu(base->gpu, output_bytes, &at->c) &&
            buffer_on_gpu(base->gpu, output_bytes, &at->reference) &&
            (at->workspace || buffer_on_gpu(base->gpu, WORKSPACE_BYTES, &at->workspace));
 }
 
 /* Zeros and other quiet data run faster than anything a user multiplies. */
-static bool fill_normal(const struct matmul *matmul, const json_t *task)
+static bool fill_normal(const struct matmul *matmul, const struct shapes *shapes,
+                        const json_t *task)
 {
     const enum element_type type = matmul->precision->input;
-    const struct shape shape = matmul->shape;
+    const struct operands *at = &matmul->operands;
     cudaStream_t stream = matmul->gpu->stream;
 
     enter_phase("preparing the data");
-    return CUDA_OK(kernel_fill_normal(matmul->operands.a, type, shape.k * shape.m,
-                                      seed_for(task, SEED_A), stream)) &&
-           CUDA_OK(kernel_fill_normal(matmul->operands.b, type, shape.k * shape.n,
-                                      seed_for(task, SEED_B), stream));
+    return CUDA_OK(kernel_fill_normal(at->a, type, shapes->a, seed_for(task, SEED_A), stream)) &&
+           CUDA_OK(kernel_fill_normal(at->b, type, shapes->b, seed_for(task, SEED_B), stream));
 }
 
 /* Checks the card's very first product, a small one, and times it to size the real ones. */
@@ -70,29 +69,35 @@ static bool try_small(struct matmul *small, const json_t *task, double *seconds)
     return time_once(&operation, SIZING_REPEATS, seconds);
 }
 
-static bool choose_edge(struct matmul *base, const json_t *task, size_t depth, size_t *edge)
+static bool choose_shapes(struct matmul *base, const json_t *task, struct shapes *shapes)
 {
+    /* fp8 multiplies twice as fast as 16 bits, but its result takes as long to write. */
+    const size_t own_depth = base->precision->input == ELEMENT_FP8 ? 2 : 1;
+    const bool is_deep = has_value(task, "depth");
+    const size_t depth = is_deep ? size_at(task, "depth") : own_depth;
+    const double longest_s = is_deep ? LONGEST_DEEP_PRODUCT_S : LONGEST_PRODUCT_S;
+    const int sms = base->gpu->sms;
+    size_t edge = size_at(task, "first_edge");
     size_t free_bytes = 0;
     double seconds = 0;
 
-    *edge = size_at(task, "first_edge");
-    if (!allocate(base, *edge, 1) || !gpu_free_bytes(base->gpu, &free_bytes))
+    if (!allocate(base, gemm_shapes(edge, 1, sms)) || !gpu_free_bytes(base->gpu, &free_bytes))
         return false;
 
     struct matmul small = *base;
 
-    small.shape = (struct shape){*edge, *edge, *edge};
+    small.shape = (struct shape){edge, edge, edge};
 
     const bool tried = try_small(&small, task, &seconds);
 
     if (!matmul_destroy(&small) || !tried)
         return false;
-    while (*edge < size_at(task, "last_edge") && 8 * seconds <= LONGEST_PRODUCT_S &&
-           8 * seconds * (double)depth <= LONGEST_DEEP_PRODUCT_S &&
-           bytes_needed(base->precision, 2 * *edge, depth) <= free_bytes / 2) {
-        *edge *= 2;
+    while (edge < size_at(task, "last_edge") && 8 * seconds * (double)depth <= longest_s &&
+           bytes_needed(base->precision, gemm_shapes(2 * edge, depth, sms)) <= free_bytes / 2) {
+        edge *= 2;
         seconds *= 8;
     }
+    *shapes = gemm_shapes(edge, depth, sms);
     return true;
 }
 
@@ -106,29 +111,32 @@ static void send_choice(const struct matmul *matmul)
                                                      matmul->chosen + 1, matmul->candidates));
 }
 
-/* products[0] has the most rows, so its operands cover the other's. */
-static bool choose_best(struct gemm_setup *setup, const json_t *task)
+static bool choose_best(struct gemm_setup *setup, const struct matmul *base,
+                        const struct shapes *shapes, const json_t *task)
 {
-    const size_t count = setup->products[0].shape.m == setup->products[1].shape.m ? 1 : 2;
+    for (size_t i = 0; i < shapes->count; i++) {
+        const bool is_narrow = i == 0 && shapes->has_narrow;
 
-    for (size_t i = 0; i < count; i++)
-        if (!matmul_create(&setup->products[i], int_at(task, "candidates")))
+        setup->products[i] = *base;
+        setup->products[i].shape = shapes->each[i];
+        if (!matmul_create(&setup->products[i],
+                           is_narrow ? NARROW_CANDIDATES : int_at(task, "candidates")))
             return false;
-    if (!fill_normal(&setup->products[0], task) ||
-        !gemm_choose(setup->products, count, &setup->best))
+    }
+    if (!fill_normal(base, shapes, task) ||
+        !gemm_choose(setup->products, shapes->count, &setup->best))
         return false;
     send_choice(setup->best);
     return gemm_check_exact(setup->best, seed_for(task, SEED_TUNED_CHECK)) &&
-           fill_normal(setup->best, task) &&
+           fill_normal(base, shapes, task) &&
            gemm_make_reference(setup->best, seed_for(task, SEED_SAMPLE));
 }
 
 bool gemm_set_up(const json_t *task, const char *precision, struct gemm_setup *setup)
 {
-    const size_t depth = has_value(task, "depth") ? size_at(task, "depth") : 1;
     struct matmul base = {.precision = precision_find(precision)};
     struct gpu *gpu = NULL;
-    size_t edge = 0;
+    struct shapes shapes;
 
     *setup = (struct gemm_setup){.best = NULL};
     if (!base.precision)
@@ -136,14 +144,8 @@ bool gemm_set_up(const json_t *task, const char *precision, struct gemm_setup *s
     if (!gpu_open(task, 0, &gpu) || !cublas_open(task, gpu))
         return false;
     base.gpu = gpu;
-    if (!choose_edge(&base, task, depth, &edge) || !allocate(&base, edge, depth))
-        return false;
-    setup->products[0] = setup->products[1] = base;
-    setup->products[0].shape = gemm_wave_shape(edge, gpu->sms);
-    setup->products[1].shape = (struct shape){edge, edge, edge};
-    for (size_t i = 0; i < ARRAY_LEN(setup->products); i++)
-        setup->products[i].shape.k *= depth;
-    return choose_best(setup, task);
+    return choose_shapes(&base, task, &shapes) && allocate(&base, shapes) &&
+           choose_best(setup, &base, &shapes, task);
 }
 
 bool gemm_tear_down(struct gemm_setup *setup)

@@ -5,7 +5,7 @@
 #include "bench/matmul.h"
 
 struct gemm_setup {
-    struct matmul products[2];
+    struct matmul products[MOST_SHAPES];
     struct matmul *best; /* with normal random operands, and a reference that has been checked */
 };
 

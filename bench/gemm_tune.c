@@ -1,37 +1,7 @@
 #include "bench/gemm_tune.h"
 
+#include "bench/clock.h"
 #include "bench/duel.h"
-
-/* The part of C that one SM computes at a time in cuBLAS's large kernels. */
-#define TILE_ROWS ((size_t)128)
-#define TILE_COLUMNS ((size_t)256)
-
-#define MAX_PRODUCTS 2
-
-size_t gemm_most_rows(size_t edge)
-{
-    return edge + edge / 4;
-}
-
-static double wave_filling(size_t rows, size_t columns, size_t sms)
-{
-    const size_t tiles = rows / TILE_ROWS * (columns / TILE_COLUMNS);
-    const size_t waves = (tiles + sms - 1) / sms;
-
-    return (double)tiles / (double)(waves * sms);
-}
-
-struct shape gemm_wave_shape(size_t edge, int sms)
-{
-    struct shape best = {edge, edge, edge};
-
-    if (edge < TILE_COLUMNS)
-        return best;
-    for (size_t rows = edge + TILE_ROWS; rows <= gemm_most_rows(edge); rows += TILE_ROWS)
-        if (wave_filling(rows, edge, (size_t)sms) > wave_filling(best.m, edge, (size_t)sms))
-            best.m = rows;
-    return best;
-}
 
 struct entrant {
     struct matmul *product;
@@ -54,17 +24,19 @@ static bool measure_rate(void *entrants, size_t number, double *rate)
     if (!time_once(&operation, 1, &seconds))
         return false;
     *rate = matmul_teraflop(product) / seconds;
+    /* Unbroken work soon brings the power cap, under which a hungrier kernel seems the faster. */
+    clock_sleep(seconds);
     return true;
 }
 
 bool gemm_choose(struct matmul *products, size_t count, struct matmul **fastest)
 {
-    struct entrant entrants[MAX_PRODUCTS * MAX_CANDIDATES];
+    struct entrant entrants[MOST_SHAPES * MAX_CANDIDATES];
     size_t entered = 0;
     size_t best = 0;
 
     for (int candidate = 0; candidate < MAX_CANDIDATES; candidate++)
-        for (size_t i = 0; i < count && i < MAX_PRODUCTS; i++)
+        for (size_t i = 0; i < count && i < MOST_SHAPES; i++)
             if (candidate < products[i].candidates)
                 entrants[entered++] = (struct entrant){&products[i], candidate};
     if (!entered)

@@ -3,16 +3,12 @@
 #define BENCH_MATMUL_H
 
 #include "bench/cublas.h"
+#include "bench/gemm_shapes.h"
 #include "bench/precision.h"
 #include "bench/timing.h"
 
 #define MAX_CANDIDATES 16
 #define WORKSPACE_BYTES ((size_t)32 << 20)
-
-/* A is k by m, B is k by n, C is m by n. */
-struct shape {
-    size_t m, n, k;
-};
 
 /* Each is large enough for every shape that is tried. */
 struct operands {

@@ -28,8 +28,8 @@ static const struct plan full = {
 
 static void make_quick(struct plan *plan)
 {
-    plan->candidates = 4;
-    plan->rest_s = 0.1;
+    plan->candidates = 3;
+    plan->rest_s = 0.02; /* tuning leaves the card half rested */
     plan->sustained_window_s = 0;
     plan->host_window_s = plan->window_s;
     plan->host_bytes = 32 * MIB;

@@ -1,28 +1,71 @@
 /* Simulated products are too small to have waves. */
-#include "bench/gemm_tune.h"
+#include "bench/gemm_shapes.h"
 #include "tests/unit/unit.h"
+
+static void assert_shape(struct shape shape, size_t m, size_t n, size_t k)
+{
+    assert_int_equal(shape.m, m);
+    assert_int_equal(shape.n, n);
+    assert_int_equal(shape.k, k);
+}
 
 static void shapes_fill_whole_waves(void **state)
 {
+    const struct shapes hopper = gemm_shapes(8192, 1, 132);
+    const struct shapes even = gemm_shapes(8192, 1, 128);
+
     (void)state;
-    assert_int_equal(gemm_wave_shape(8192, 132).m, 8448);
-    assert_int_equal(gemm_wave_shape(4096, 132).m, 4224);
-    assert_int_equal(gemm_wave_shape(8192, 128).m, 8192);
+    assert_int_equal(hopper.count, 3);
+    assert_true(hopper.has_narrow);
+    assert_shape(hopper.each[0], 2816, 3072, 32768);
+    assert_shape(hopper.each[1], 8448, 8192, 8192);
+    assert_int_equal(even.count, 2);
 }
 
-static void shapes_fit_their_buffers(void **state)
+static void a_slow_precision_gets_no_shape_with_more_work(void **state)
+{
+    const struct shapes shapes = gemm_shapes(4096, 1, 132);
+
+    (void)state;
+    assert_false(shapes.has_narrow);
+    assert_shape(shapes.each[0], 4224, 4096, 4096);
+}
+
+static void check_shapes(size_t edge, size_t depth, int sms)
+{
+    const struct shapes shapes = gemm_shapes(edge, depth, sms);
+    const size_t cube = edge * edge * edge * depth;
+    const size_t largest_tile = (size_t)320 * 128;
+
+    assert_shape(shapes.each[shapes.count - 1], edge, edge, depth * edge);
+    for (size_t i = 0; i < shapes.count; i++) {
+        const struct shape shape = shapes.each[i];
+
+        assert_in_range(shape.k * shape.m, 1, shapes.a);
+        assert_in_range(shape.k * shape.n, 1, shapes.b);
+        assert_in_range(shape.m * shape.n, 1, shapes.c);
+        assert_in_range(shape.m * shape.n * shape.k, 1, cube + cube / 4);
+        assert_in_range(shape.k, depth * edge, 8 * edge);
+        if (i == 0 && shapes.has_narrow)
+            assert_true(shape.m * shape.n >= (size_t)sms * largest_tile);
+    }
+}
+
+static void shapes_fit_their_buffers_and_reach_every_sm(void **state)
 {
     (void)state;
     for (size_t edge = 16; edge <= 8192; edge *= 2)
-        for (int sms = 1; sms <= 200; sms++)
-            assert_in_range(gemm_wave_shape(edge, sms).m, edge, gemm_most_rows(edge));
+        for (size_t depth = 1; depth <= 8; depth *= 2)
+            for (int sms = 1; sms <= 200; sms++)
+                check_shapes(edge, depth, sms);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shapes_fill_whole_waves),
-        cmocka_unit_test(shapes_fit_their_buffers),
+        cmocka_unit_test(a_slow_precision_gets_no_shape_with_more_work),
+        cmocka_unit_test(shapes_fit_their_buffers_and_reach_every_sm),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,25 @@
+/* The shapes of product that may get the most out of a card. */
+#ifndef BENCH_GEMM_SHAPES_H
+#define BENCH_GEMM_SHAPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MOST_SHAPES 3
+
+/* A is k by m, B is k by n, C is m by n. */
+struct shape {
+    size_t m, n, k;
+};
+
+struct shapes {
+    struct shape each[MOST_SHAPES]; /* the likeliest winner first, the cube last */
+    size_t count;
+    bool has_narrow; /* the first is small and deep, and cut for one kernel's tiles */
+    size_t a, b, c;  /* elements of each matrix that are enough for every shape */
+};
+
+/* Shapes with about the work of a cube of that edge, whose k is multiplied by `depth`. */
+struct shapes gemm_shapes(size_t edge, size_t depth, int sms);
+
+#endif
