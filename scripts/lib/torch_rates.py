@@ -24,6 +24,7 @@ Shape = Sequence[int]  # rows and columns of the product, and the depth
 SAMPLES = 11
 CUBE = (8192, 8192, 8192)
 REST_S = 0.2
+BURST_WINDOW_S = 0.002
 WARM_WINDOWS = 4
 WINDOW_S = 0.045
 GATE_CYCLES = 500_000
@@ -50,10 +51,16 @@ def time_windows(operation: Operation, repeats: int, windows: int) -> list[float
     return [marks[i].elapsed_time(marks[i + 1]) * 1e-3 / repeats for i in range(windows)]
 
 
-def time_burst(operation: Operation, repeats: int = 1) -> float:
+def repeats_in(window_s: float, operation_s: float) -> int:
+    return max(round(window_s / operation_s), 1)
+
+
+def time_burst(operation: Operation, repeats: int = 0) -> float:
+    """By default a sample is as long as gpuvet's, since a shorter one draws less power."""
     time_windows(operation, 1, 2)
     time.sleep(REST_S)
-    time_windows(operation, 1, 1)
+    (first,) = time_windows(operation, 1, 1)
+    repeats = repeats or repeats_in(BURST_WINDOW_S, first)
     return statistics.median(time_windows(operation, repeats, 1)[0] for _ in range(SAMPLES))
 
 
@@ -73,12 +80,10 @@ def torch_gemm(name: str, shapes: Sequence[Shape] = (CUBE,)) -> Figures:
 
     def entrant(shape: Shape) -> tuple[float, float, Operation]:
         multiply = multiplication(name, shape)
-        # As much work in a sample as the cube's, or the events' own cost would hold it back.
-        repeats = max(round(math.prod(CUBE) / math.prod(shape)), 1)
-        return 2e-12 * math.prod(shape), time_burst(multiply, repeats), multiply
+        return 2e-12 * math.prod(shape), time_burst(multiply), multiply
 
     teraflop, burst, multiply = max(map(entrant, shapes), key=lambda each: each[0] / each[1])
-    windows = time_windows(multiply, max(round(WINDOW_S / burst), 1), WARM_WINDOWS + SAMPLES)
+    windows = time_windows(multiply, repeats_in(WINDOW_S, burst), WARM_WINDOWS + SAMPLES)
     return {
         ("gemm", name, "burst"): teraflop / burst,
         ("gemm", name, "sustained"): teraflop / statistics.median(windows[WARM_WINDOWS:]),
