@@ -27,7 +27,9 @@ function(require kind variable item file)
   find_or_fetch(${ARGV})
   if(NOT ${variable})
     message(FATAL_ERROR "${file} was not found. Install it, set ${variable}, or run:\n"
-      "  \"${PROJECT_SOURCE_DIR}/scripts/fetch\" \"${GPUVET_DEPS_DIR}\" ${item}")
+      "  \"${PROJECT_SOURCE_DIR}/scripts/fetch\" \"${GPUVET_DEPS_DIR}\" ${item}\n"
+      "With no network, copy headers to ${GPUVET_DEPS_DIR}/include and libraries to "
+      "${GPUVET_DEPS_DIR}/lib, or bring a release file: see docs/installing.md.")
   endif()
 endfunction()
 
