@@ -2,19 +2,7 @@
 
 #include "common/text.h"
 #include "harness/cli/commands.h"
-#include "harness/cli/option_table.h"
-
-/* The tests hold these against each option's help. */
-static const struct {
-    const char *option, *words;
-} choices[] = {
-    {"format", "text html markdown junit csv prometheus json"},
-    {"only", "gemm memory host p2p allreduce"},
-    {"plot-format", "svg png"},
-    {"precision", "fp64 fp32 tf32 fp16 bf16 fp8"},
-    {"simulate", "mixed-8 pascal-10 k80-2 iommu-4"},
-    {"view", "trend fleet"},
-};
+#include "harness/cli/option_choices.h"
 
 /* Needs no bash-completion package, and leaves file names, with their quoting, to readline. */
 static const char logic[] =
@@ -85,15 +73,13 @@ static void print_options(FILE *out)
 static void print_value(const struct command *command, const struct option_row *row, FILE *out)
 {
     const char *paths = paths_for(row->value_name);
+    char choices[OPTION_TEXT_SIZE];
 
     fprintf(out, "    '%s --%s'", command->name, row->name);
     if (row->letter)
         fprintf(out, " | '%s -%c'", command->name, row->letter);
-    fputs(") words='", out);
-    for (size_t i = 0; i < ARRAY_LEN(choices); i++)
-        if (text_equal(row->name, choices[i].option))
-            fputs(choices[i].words, out);
-    fputc('\'', out);
+    option_choices(row->name, " ", choices);
+    fprintf(out, ") words='%s'", choices);
     if (paths)
         fprintf(out, "; compopt -o %s", paths);
     fputs(" ;;\n", out);

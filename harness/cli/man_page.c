@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 #include "harness/cli/commands.h"
-#include "harness/cli/option_table.h"
+#include "harness/cli/option_choices.h"
 
 /* Without hyphenation, so that a search finds every option. */
 static const char opening[] = ".TH GPUVET 1 \"\" \"gpuvet " GPUVET_VERSION "\" \"User Commands\"\n"
@@ -89,13 +89,16 @@ static const char *operands_of(enum command_bit command)
 
 static void print_option(const struct option_row *row, FILE *out)
 {
+    char help[OPTION_TEXT_SIZE];
+
+    option_help(row, help);
     fputs(".TP\n", out);
     if (row->letter)
         fprintf(out, "\\fB\\-%c\\fR, ", row->letter);
     print_between("\\fB\\-\\-", row->name, "\\fR", out);
     if (row->value_name)
         print_between(" \\fI", row->value_name, "\\fR", out);
-    print_between("\n", row->help, "\n", out);
+    print_between("\n", help, "\n", out);
 }
 
 /* Each line has a command line and, after two spaces or more, perhaps what it is for. */

@@ -12,6 +12,7 @@
 #include "bench/protocol.h"
 #include "common/json.h"
 #include "harness/base/values.h"
+#include "harness/cli/option_choices.h"
 #include "harness/compare/kinds.h"
 #include "harness/devices/assignments.h"
 
@@ -156,9 +157,15 @@ static json_t *bench_entry(const char *entry)
 
 static const char *add_benches(const char *value, void *field)
 {
-    return add_entries(value, field, bench_entry)
-               ? NULL
-               : "expected some of gemm, memory, host, p2p and allreduce, with commas between them";
+    static char complaint[2 * OPTION_TEXT_SIZE];
+    char benches[OPTION_TEXT_SIZE];
+
+    if (add_entries(value, field, bench_entry))
+        return NULL;
+    option_choices("only", ", ", benches);
+    text_format(complaint, sizeof complaint, "expected some of %s, with commas between them",
+                benches);
+    return complaint;
 }
 
 static json_t *slice_entry(const char *entry)
@@ -229,8 +236,7 @@ const struct option_row option_table[] = {
      "fail if worse than this result, or this folder of earlier results"},
     {FOR_GATING, 0, "tolerance", "LIST", add_names, FIELD(tolerances),
      "the loss in percent that still passes, also per benchmark: 5,p2p=10 (3)"},
-    {FOR_RUN, 0, "only", "LIST", add_benches, FIELD(only),
-     "only these: gemm, memory, host, p2p, allreduce"},
+    {FOR_RUN, 0, "only", "LIST", add_benches, FIELD(only), "only these: " CHOICES},
     {FOR_RUN, 0, "quick", NULL, set_flag, FIELD(quick),
      "burst GEMM alone, less tuning, smaller and fewer transfers"},
     {FOR_TESTING | FOR_SPLIT, 0, "include-busy", NULL, set_flag, FIELD(include_busy),
@@ -238,7 +244,7 @@ const struct option_row option_table[] = {
     {FOR_MEASURING | FOR_SPLIT | FOR_REPORT, 0, "batch", "N", set_batch, FIELD(batch),
      "divide a batch of N samples among the GPUs"},
     {FOR_MEASURING | FOR_SPLIT, 0, "precision", "NAME", set_precision, FIELD(precision),
-     "what you train in, for the split: fp64 fp32 tf32 fp16 bf16 fp8 (fp32)"},
+     "what you train in, for the split: " CHOICES " (fp32)"},
     {FOR_SPLIT, 0, "timings", "CSV", set_text, FIELD(timings),
      "your own step's times, in columns gpu, batch and step_ms"},
     {FOR_SPLIT, 0, "multiple", "M", set_batch, FIELD(multiple), "make the shares multiples of M"},
@@ -288,8 +294,7 @@ const struct option_row option_table[] = {
      "save the result as JSON"},
     {FOR_REPORT, 'o', "output", "FILE", set_text, FIELD(output),
      "write the report here; without --format, its ending chooses one"},
-    {FOR_REPORTING, 0, "format", "NAME", set_text, FIELD(format),
-     "text, html, markdown, junit, csv, prometheus or json (text)"},
+    {FOR_REPORTING, 0, "format", "NAME", set_text, FIELD(format), "one of: " CHOICES " (text)"},
     {FOR_REPORT, 0, "view", "NAME", set_view, FIELD(view),
      "of several results: trend, or fleet (fleet if no host comes twice)"},
     {FOR_REPORTING, 0, "report", "FILE", add_path, FIELD(reports),
@@ -302,7 +307,7 @@ const struct option_row option_table[] = {
     {FOR_RUN | FOR_DIAGNOSE | FOR_SPLIT, 0, "slices", "LIST", add_slices, FIELD(slices),
      "cut one GPU into parts of so many SMs and treat each as a GPU"},
     {FOR_ALL & ~FOR_READING, 0, "simulate", "NODE", set_text, FIELD(simulate),
-     "no GPU needed: a node file, or mixed-8, pascal-10, k80-2, iommu-4"},
+     "no GPU needed: a node file, or " CHOICES},
     {FOR_ALL, 'h', "help", NULL, set_flag, FIELD(help), "show this"},
     {FOR_ALL, 0, "version", NULL, set_flag, FIELD(version), "show the version"},
 };

@@ -4,6 +4,9 @@
 
 #include "harness/cli/options.h"
 
+/* In a help text, this stands for the words that the option takes. */
+#define CHOICES "{}"
+
 /* Stores the value in its field and returns NULL, or returns what is wrong with it. */
 typedef const char *value_parser(const char *value, void *field);
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/json.h"
-#include "harness/cli/option_table.h"
+#include "harness/cli/option_choices.h"
 
 #define DEFAULT_TIMEOUT_S 10
 #define DEFAULT_LISTING_S 5
@@ -165,6 +165,7 @@ void options_print_help(enum command_bit command, FILE *out)
     for (size_t i = 0; i < option_count; i++) {
         const struct option_row *row = &option_table[i];
         char usage[40] = "    ";
+        char help[OPTION_TEXT_SIZE];
 
         if (!(row->commands & command))
             continue;
@@ -172,6 +173,7 @@ void options_print_help(enum command_bit command, FILE *out)
             text_format(usage, sizeof usage, "-%c, ", row->letter);
         text_append(usage, sizeof usage, "--%s %s", row->name,
                     row->value_name ? row->value_name : "");
-        fprintf(out, "  %-24s%s\n", usage, row->help);
+        option_help(row, help);
+        fprintf(out, "  %-24s%s\n", usage, help);
     }
 }

@@ -8,6 +8,7 @@
 #include "bench/clock.h"
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
+#include "harness/cli/new_result.h"
 #include "harness/report/outputs.h"
 #include "harness/report/text.h"
 #include "harness/result/finding.h"

@@ -8,6 +8,7 @@
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
 #include "harness/fleet/fleet.h"
+#include "harness/report/text.h"
 #include "harness/result/result_file.h"
 
 bool cluster_pause(struct cluster *cluster, const char *waiting_for)

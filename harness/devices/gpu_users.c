@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/files.h"
-#include "harness/stuck/read.h"
+#include "harness/base/bounded_read.h"
 
 static bool has_gpu_open(const char *process)
 {

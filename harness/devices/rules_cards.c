@@ -1,8 +1,8 @@
 /* Findings about cards that are there, but idle or not to be had as one would expect. */
 #include "bench/protocol.h"
-#include "harness/devices/card_code.h"
 #include "harness/devices/mask.h"
 #include "harness/devices/visibility_facts.h"
+#include "harness/result/card_code.h"
 
 #define TEXT_SIZE 160
 

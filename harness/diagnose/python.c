@@ -2,8 +2,8 @@
 #include "harness/diagnose/python.h"
 
 #include "harness/base/progress.h"
-#include "harness/devices/card_code.h"
 #include "harness/diagnose/python_worker.h"
+#include "harness/result/card_code.h"
 
 static json_t *printable_list(const json_t *texts)
 {

@@ -1,8 +1,8 @@
 /* Findings about the user's PyTorch. */
-#include "harness/devices/card_code.h"
 #include "harness/diagnose/causes.h"
 #include "harness/diagnose/causes_symptom.h"
 #include "harness/diagnose/python.h"
+#include "harness/result/card_code.h"
 
 #define OLDEST_CAPABILITY_OF_CUDA_13 75
 #define ANOTHER_BUILD "https://pytorch.org/get-started/locally/"

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "harness/base/progress.h"
-#include "harness/devices/card_code.h"
 #include "harness/diagnose/python.h"
 #include "harness/diagnose/python_worker.h"
+#include "harness/result/card_code.h"
 #include "harness/run/health.h"
 
 #define RANKS_ON_ONE_CARD 2

@@ -5,7 +5,6 @@
 
 #include "harness/base/shell_words.h"
 #include "harness/fleet/fleet.h"
-#include "harness/report/summary.h"
 
 #define OLD_S 86400
 

@@ -50,6 +50,4 @@ json_t *list_under(json_t *object, const char *key);
 /* The nodes, the worst first. A new array. */
 json_t *fleet_worst_first(const json_t *result);
 
-void report_fleet(const json_t *result, FILE *out);
-
 #endif

@@ -1,11 +1,9 @@
 #include "harness/report/summary.h"
 
-#include <string.h>
-#include <time.h>
-
 #include "harness/base/values.h"
 #include "harness/report/cells.h"
 #include "harness/report/text.h"
+#include "harness/result/result.h"
 
 #define GEMM(precision)                                                                           \
     {"gemm-" precision, precision " GEMM, sustained", "TFLOP/s", "gemm", precision, "sustained"}, \
@@ -32,20 +30,6 @@ const struct followed followed[] = {
 };
 
 const size_t followed_count = ARRAY_LEN(followed);
-
-/* gpuvet writes UTC, but tools that save JSON again may turn it into their local time. */
-double result_seconds(const json_t *result)
-{
-    struct tm parts = {0};
-    struct tm zone = {0};
-    const char *rest = strptime(text_at(result, "time"), "%Y-%m-%d", &parts);
-
-    rest = rest && *rest ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
-    if (!rest)
-        return 0;
-    rest += strspn(rest, ".0123456789");
-    return (double)timegm(&parts) - (strptime(rest, "%z", &zone) ? (double)zone.tm_gmtoff : 0);
-}
 
 static const struct followed *followed_in(const json_t *row)
 {

@@ -20,7 +20,4 @@ extern const size_t followed_count;
  */
 json_t *summary_of(const json_t *result, const char *path);
 
-/* Unix time; 0 if the result does not say. */
-double result_seconds(const json_t *result);
-
 #endif

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "harness/compare/report_comparison.h"
 #include "harness/report/cells.h"
+#include "harness/report/comparison.h"
 
 #define LINE_SIZE 1024
 

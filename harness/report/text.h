@@ -26,6 +26,8 @@ void report_qualifying(const json_t *result, FILE *out);
 void report_devices(const json_t *result, FILE *out);
 void report_diagnosis(const json_t *result, FILE *out);
 void report_plan(const json_t *result, FILE *out);
+void report_job(const json_t *result, FILE *out);
+void report_fleet(const json_t *result, FILE *out);
 
 void report_header(const json_t *result, FILE *out);
 void report_verdict(const json_t *result, FILE *out);

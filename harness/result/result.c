@@ -3,111 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <time.h>
-#include <unistd.h>
 
 /* In a container other people's processes do not show, but their memory does. */
 #define LEAST_IDLE_FREE_SHARE 0.75
-
-/* Environments hold secrets, so only what can change a measurement is recorded. */
-static bool is_relevant(const char *name)
-{
-    static const char *const prefixes[] = {
-        "CUDA_",
-        "CUBLAS",
-        "NCCL_",
-        "NVIDIA_VISIBLE_DEVICES",
-        "NVIDIA_DRIVER_CAPABILITIES",
-        "LD_LIBRARY_PATH",
-        "VIRTUAL_ENV",
-        "CONDA_PREFIX",
-        "SLURM_JOB_ID",
-    };
-    static const char *const secrets[] = {"_KEY", "TOKEN", "SECRET", "PASSWORD"};
-    bool relevant = false;
-
-    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-        relevant |= text_starts_with(name, prefixes[i]);
-    for (size_t i = 0; i < ARRAY_LEN(secrets); i++)
-        relevant &= !text_contains(name, secrets[i]);
-    return relevant;
-}
-
-static json_t *relevant_variables(void)
-{
-    json_t *variables = json_object();
-
-    for (char **entry = environ; *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        char name[128];
-
-        if (!equals || !text_format(name, sizeof name, "%.*s", (int)(equals - *entry), *entry))
-            continue;
-        text_make_printable(name);
-        if (is_relevant(name))
-            json_object_set_new(variables, name, json_text(equals + 1));
-    }
-    return variables;
-}
-
-static json_t *time_now(void)
-{
-    const time_t now = time(NULL);
-    struct tm parts;
-    char text[32];
-
-    if (!gmtime_r(&now, &parts) || !strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts))
-        return json_null();
-    return json_text(text);
-}
-
-static json_t *describe_options(const struct options *options)
-{
-    return json_pack("{sO sO sO sO sb sb ss so sf}", "lib_dirs", options->library_dirs, "gpus",
-                     options->gpus, "only", options->only, "slices", options->slices, "quick",
-                     options->quick, "include_busy", options->include_busy, "precision",
-                     options->precision, "batch",
-                     options->batch ? json_integer(options->batch) : json_null(), "timeout_s",
-                     options->timeout_s);
-}
-
-static json_t *describe_qualifying(const struct options *options)
-{
-    return json_pack("{so sf sb sb so}", "reference", json_text(options->reference), "duration_s",
-                     options->duration_s, "new", options->only_new, "plant_errors",
-                     options->plants_errors, "expect_gpus",
-                     options->expected_gpus ? json_integer(options->expected_gpus) : json_null());
-}
-
-json_t *result_new(const char *command, const struct options *options)
-{
-    json_t *result = json_pack("{si ss sb sb sn}", "format", RESULT_FORMAT, "command", command,
-                               "simulated", options->simulate != NULL, "sliced",
-                               json_array_size(options->slices) > 0, "verdict");
-    static const char *const lists[] = {"libraries", "libraries_passed_over", "devices",
-                                        "checks",    "measurements",          "probes",
-                                        "findings"};
-    struct utsname system;
-    const bool knows_system = uname(&system) == 0;
-
-    json_object_set_new(result, "node", json_text(options->simulate));
-    json_object_set_new(result, "host", json_text(knows_system ? system.nodename : NULL));
-    json_object_set_new(result, "time", time_now());
-    json_object_set_new(result, "duration_s", json_null());
-    json_object_set_new(result, "interrupted", json_false());
-    json_object_set_new(result, "versions",
-                        json_pack("{ss so sn sn sn}", "gpuvet", GPUVET_VERSION, "linux",
-                                  json_text(knows_system ? system.release : NULL), "driver",
-                                  "cuda_driver", "cuda_runtime"));
-    json_object_set_new(result, "options", describe_options(options));
-    if (text_equal(command, "qualify"))
-        json_object_update_new(json_object_get(result, "options"), describe_qualifying(options));
-    json_object_set_new(result, "environment", relevant_variables());
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        json_object_set_new(result, lists[i], json_array());
-    return result;
-}
 
 json_t *result_subject(const char *bench, const char *variant, json_t *stolen_ids)
 {
@@ -252,4 +151,18 @@ void result_name_devices(const json_t *result, const json_t *ids, char out[LABEL
             text_append(out, LABELS_SIZE, "%s", i + 1 == count ? " and " : ", ");
         text_append(out, LABELS_SIZE, "%s", label);
     }
+}
+
+/* gpuvet writes UTC, but tools that save JSON again may turn it into their local time. */
+double result_seconds(const json_t *result)
+{
+    struct tm parts = {0};
+    struct tm zone = {0};
+    const char *rest = strptime(text_at(result, "time"), "%Y-%m-%d", &parts);
+
+    rest = rest && *rest ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
+    if (!rest)
+        return 0;
+    rest += strspn(rest, ".0123456789");
+    return (double)timegm(&parts) - (strptime(rest, "%z", &zone) ? (double)zone.tm_gmtoff : 0);
 }

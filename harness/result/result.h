@@ -5,7 +5,7 @@
 #ifndef HARNESS_RESULT_RESULT_H
 #define HARNESS_RESULT_RESULT_H
 
-#include "harness/cli/options.h"
+#include "harness/base/problem.h"
 #include "harness/result/outcome.h"
 
 #define RESULT_FORMAT 1
@@ -16,8 +16,6 @@ struct metric {
     const char *name;
     const char *unit;
 };
-
-json_t *result_new(const char *command, const struct options *options);
 
 /* The start of a row. `variant` may be NULL if the worker is to say. */
 json_t *result_subject(const char *bench, const char *variant, json_t *stolen_ids);
@@ -60,5 +58,8 @@ void device_label(const json_t *device, char label[LABEL_SIZE]);
 
 /* As "GPU 3", "GPUs 3 and 4" or "GPUs 0, 1 and 2". */
 void result_name_devices(const json_t *result, const json_t *ids, char out[LABELS_SIZE]);
+
+/* Unix time; 0 if the result does not say. */
+double result_seconds(const json_t *result);
 
 #endif

@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 #include "bench/protocol.h"
-#include "harness/qualify/journal.h"
 #include "harness/result/result.h"
+#include "harness/run/journal.h"
 #include "harness/run/plan.h"
 #include "harness/supervisor/jobs.h"
 

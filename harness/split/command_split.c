@@ -4,6 +4,7 @@
 #include "bench/clock.h"
 #include "harness/analysis/analysis.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/new_result.h"
 #include "harness/cli/procedure.h"
 #include "harness/report/text.h"
 #include "harness/result/finding.h"

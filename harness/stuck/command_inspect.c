@@ -2,6 +2,7 @@
 #include "harness/base/progress.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/procedure.h"
+#include "harness/report/text.h"
 #include "harness/stuck/look.h"
 #include "harness/stuck/rules.h"
 #include "harness/stuck/tree.h"
@@ -55,7 +56,7 @@ void command_inspect(const struct options *options, struct problem *problem)
     carry_out(&(struct procedure){.command = "diagnose",
                                   .observe = observe,
                                   .analyse = stuck_analyse,
-                                  .report = stuck_report},
+                                  .report = report_job},
               options, problem);
     if (is_closed && !problem->text[0] && problem->status != EXIT_USAGE)
         problem_set(problem, EXIT_USAGE, SOMEONE_ELSES, pid);

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "bench/clock.h"
+#include "harness/base/bounded_read.h"
 #include "harness/base/process.h"
-#include "harness/stuck/read.h"
 #include "harness/stuck/tree.h"
 
 #define DEFAULT_PORT 28028

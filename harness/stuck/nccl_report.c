@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "harness/base/bounded_read.h"
 #include "harness/stuck/nccl.h"
-#include "harness/stuck/read.h"
 #include "harness/stuck/tree.h"
 
 #define MOST_COMMUNICATORS 1024

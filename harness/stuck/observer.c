@@ -11,6 +11,7 @@
 
 #include "bench/clock.h"
 #include "harness/cli/procedure.h"
+#include "harness/report/text.h"
 #include "harness/stuck/look.h"
 #include "harness/stuck/rules.h"
 #include "harness/stuck/tree.h"
@@ -116,7 +117,7 @@ static void become_observer(const struct options *options)
         carry_out(&(struct procedure){.command = "watch",
                                       .observe = observe,
                                       .analyse = analyse_stall,
-                                      .report = stuck_report},
+                                      .report = report_job},
                   options, &problem);
     }
     (void)fflush(stdout); /* a report that nobody reads does not save the job */

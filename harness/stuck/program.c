@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "harness/base/bounded_read.h"
 #include "harness/base/values.h"
-#include "harness/stuck/read.h"
 
 /* The innermost launcher comes first: torchrun may run under Slurm. Lists end with NULL. */
 static const char *const rank_names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID",

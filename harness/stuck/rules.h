@@ -9,7 +9,6 @@
 
 /* Sets `findings`, `verdict`, `job.state` and `job.progress`. */
 void stuck_analyse(json_t *result);
-void stuck_report(const json_t *result, FILE *out);
 
 /*
  * A rule that applies adds one finding, and says whether the job may still be getting anywhere.

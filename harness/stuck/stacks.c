@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "bench/clock.h"
+#include "harness/base/bounded_read.h"
 #include "harness/stuck/look.h"
-#include "harness/stuck/read.h"
 
 #define LONGEST_DUMP 65536
 #define MOST_LINES 60

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "harness/base/bounded_read.h"
 #include "harness/base/process.h"
 #include "harness/base/values.h"
 #include "harness/stuck/program.h"
-#include "harness/stuck/read.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {

@@ -26,6 +26,11 @@ const struct format *format_for_file(const char *path)
     return NULL;
 }
 
+const char *format_name_at(size_t place)
+{
+    return place < ARRAY_LEN(formats) ? formats[place]->name : NULL;
+}
+
 void formats_list(char names[FORMAT_LIST_SIZE], char endings[FORMAT_LIST_SIZE])
 {
     names[0] = endings[0] = '\0';

@@ -20,6 +20,7 @@ extern const struct format format_text, format_html, format_markdown, format_jun
 /* NULL if there is none. */
 const struct format *format_named(const char *name);
 const struct format *format_for_file(const char *path);
+const char *format_name_at(size_t place);
 
 /* For messages: "text, html, ... or json", and likewise their endings. */
 void formats_list(char names[FORMAT_LIST_SIZE], char endings[FORMAT_LIST_SIZE]);

@@ -4,7 +4,6 @@
 #include "harness/fleet/fleet.h"
 #include "harness/report/document.h"
 #include "harness/report/formats/formats.h"
-#include "harness/stuck/rules.h"
 
 #define MOST_COLUMNS 80
 #define WIDEST_CELL 64
@@ -22,7 +21,7 @@ static text_printer *printer_for(const json_t *result)
     if (fleet_of(result))
         return report_fleet;
     if (has_value(result, "job"))
-        return stuck_report;
+        return report_job;
     for (size_t i = 0; i < ARRAY_LEN(printers); i++)
         if (text_is(result, "command", printers[i].command))
             return printers[i].print;

@@ -1,6 +1,6 @@
 /* A result's comparison for a terminal. */
-#ifndef HARNESS_COMPARE_REPORT_COMPARISON_H
-#define HARNESS_COMPARE_REPORT_COMPARISON_H
+#ifndef HARNESS_REPORT_COMPARISON_H
+#define HARNESS_REPORT_COMPARISON_H
 
 #include <jansson.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Whether a program, PyTorch or our own, has code that a card can run. */
-#ifndef HARNESS_DEVICES_CARD_CODE_H
-#define HARNESS_DEVICES_CARD_CODE_H
+#ifndef HARNESS_RESULT_CARD_CODE_H
+#define HARNESS_RESULT_CARD_CODE_H
 
 #include "common/json.h"
 

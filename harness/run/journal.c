@@ -1,4 +1,4 @@
-#include "harness/qualify/journal.h"
+#include "harness/run/journal.h"
 
 #include <errno.h>
 #include <fcntl.h>

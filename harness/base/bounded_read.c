@@ -1,4 +1,4 @@
-#include "harness/stuck/read.h"
+#include "harness/base/bounded_read.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -11,9 +11,11 @@
 #include <unistd.h>
 
 #include "bench/clock.h"
-#include "harness/supervisor/supervisor.h"
+#include "common/text.h"
+#include "harness/base/process.h"
 
 #define CHUNK 16384
+#define POLL_MS 50
 #define PROC_LIMIT ((size_t)16 << 20)
 #define PROC_DEADLINE_S 2.0
 
@@ -46,7 +48,7 @@ enum read_end read_all(int fd, size_t limit, double seconds, struct bytes *bytes
             return READ_FAILED;
         if (clock_now() > until)
             return READ_TOO_SLOW;
-        if (poll(&file, 1, TICK_MS) <= 0)
+        if (poll(&file, 1, POLL_MS) <= 0)
             continue;
 
         const ssize_t count = read(fd, bytes->text + bytes->length, CHUNK);

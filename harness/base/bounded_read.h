@@ -1,6 +1,6 @@
 /* Reading what another process controls: bounded in size and, where it can block, in time. */
-#ifndef HARNESS_STUCK_READ_H
-#define HARNESS_STUCK_READ_H
+#ifndef HARNESS_BASE_BOUNDED_READ_H
+#define HARNESS_BASE_BOUNDED_READ_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "harness/devices/card_code.h"
+#include "harness/result/card_code.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A fleet as text. The outliers come first, since the tables can be long. */
-#include "harness/base/terminal.h"
 #include "harness/fleet/fleet.h"
+#include "harness/base/terminal.h"
 #include "harness/fleet/tables.h"
 #include "harness/report/text.h"
 

@@ -1,4 +1,4 @@
-#include "harness/compare/report_comparison.h"
+#include "harness/report/comparison.h"
 
 #include "harness/base/terminal.h"
 #include "harness/compare/comparison.h"

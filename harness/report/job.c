@@ -139,7 +139,7 @@ static void print_ranks(const json_t *result, FILE *out)
         print_stack(rank, out);
 }
 
-void stuck_report(const json_t *result, FILE *out)
+void report_job(const json_t *result, FILE *out)
 {
     const char *state = text_at(json_object_get(result, "job"), "state");
     enum colour colour = text_is(result, "verdict", "pass") ? COLOUR_GOOD : COLOUR_BAD;
