@@ -115,12 +115,12 @@ static bool choose_best(struct gemm_setup *setup, const struct matmul *base,
                         const struct shapes *shapes, const json_t *task)
 {
     for (size_t i = 0; i < shapes->count; i++) {
-        const bool is_narrow = i == 0 && shapes->has_narrow;
+        const int most = int_at(task, "candidates");
+        const bool takes_fewer = i == 0 && shapes->has_narrow && most > NARROW_CANDIDATES;
 
         setup->products[i] = *base;
         setup->products[i].shape = shapes->each[i];
-        if (!matmul_create(&setup->products[i],
-                           is_narrow ? NARROW_CANDIDATES : int_at(task, "candidates")))
+        if (!matmul_create(&setup->products[i], takes_fewer ? NARROW_CANDIDATES : most))
             return false;
     }
     if (!fill_normal(base, shapes, task) ||

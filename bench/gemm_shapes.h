@@ -19,7 +19,8 @@ struct shapes {
     size_t a, b, c;  /* elements of each matrix that are enough for every shape */
 };
 
-/* Shapes with about the work of a cube of that edge, whose k is multiplied by `depth`. */
+/* A cube of that edge with its k multiplied by `depth`, and shapes as deep with little more work.
+ */
 struct shapes gemm_shapes(size_t edge, size_t depth, int sms);
 
 #endif

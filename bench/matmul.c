@@ -59,14 +59,27 @@ static bool describe(struct matmul *matmul)
            create_layout(&matmul->c_layout, precision->output, shape->m, shape->n);
 }
 
-static bool ask_for_offers(struct matmul *matmul, cublasLtMatmulPreference_t preference, int most)
+static bool state_preferences(const struct matmul *matmul, cublasLtMatmulPreference_t preference)
 {
     const uint64_t workspace = WORKSPACE_BYTES;
+    /* The other ways to join the parts of a split sum round each part to the output's type. */
+    const uint32_t reductions = element_size(matmul->precision->output) < sizeof(float)
+                                    ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE
+                                    : CUBLASLT_REDUCTION_SCHEME_MASK;
+
+    return cublas_ok("cublasLtMatmulPreferenceSetAttribute",
+                     cublaslt.preference_set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                             &workspace, sizeof workspace)) &&
+           cublas_ok("cublasLtMatmulPreferenceSetAttribute",
+                     cublaslt.preference_set(preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                                             &reductions, sizeof reductions));
+}
+
+static bool ask_for_offers(struct matmul *matmul, cublasLtMatmulPreference_t preference, int most)
+{
     int offered = 0;
 
-    if (!cublas_ok("cublasLtMatmulPreferenceSetAttribute",
-                   cublaslt.preference_set(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-                                           &workspace, sizeof workspace)))
+    if (!state_preferences(matmul, preference))
         return false;
 
     const cublasStatus_t status = cublaslt.candidates(

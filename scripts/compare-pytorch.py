@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Measures one GPU with gpuvet and with PyTorch, taking turns, and holds gpuvet to its targets.
 
-Both time the same things the same way: normal random data, 8192-cube products with the first
-operand transposed, copies of the same sizes, and medians of event-timed samples. Exits 1 on a miss.
+Both use normal random data, copies of the same sizes, and medians of event-timed samples. PyTorch
+multiplies the 8192 cube and gpuvet its own shape; compare-peers.py also gives PyTorch that shape.
+Exits 1 on a miss.
 """
 
 import argparse

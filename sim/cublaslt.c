@@ -145,6 +145,10 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
 {
     struct preference *found = handle_check(__func__, preference, HANDLE_PREFERENCE);
 
+    /* No simulated candidate splits its sums, so the mask rules out none. */
+    if (attribute == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)
+        return found && buffer && size == sizeof(uint32_t) ? CUBLAS_STATUS_SUCCESS
+                                                           : CUBLAS_STATUS_INVALID_VALUE;
     if (attribute != CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
         process_misuse(__func__, "attribute %d is not simulated", (int)attribute);
     if (!found || !buffer || size != sizeof found->most_workspace)

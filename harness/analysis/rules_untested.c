@@ -209,7 +209,7 @@ void rule_not_tested(const json_t *result, json_t *findings)
         json_object_foreach (benches, bench, count)
             text_append(skipped, sizeof skipped, "%s%lld of %s", *skipped ? ", " : "",
                         json_integer_value(count), bench);
-        finding_evidence(finding, "skipped: %s", skipped);
+        finding_evidence(finding, "figures skipped: %s", skipped);
     }
     json_decref(counts);
 }

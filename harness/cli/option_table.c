@@ -104,10 +104,19 @@ static const char *set_figure(const char *value, void *field)
                                                   : "expected a number from 0.000001 to 1000000";
 }
 
+static const char *expected(const char *how_many, const char *option, const char *ending)
+{
+    static char complaint[2 * OPTION_TEXT_SIZE];
+    char choices[OPTION_TEXT_SIZE];
+
+    option_choices(option, ", ", choices);
+    text_format(complaint, sizeof complaint, "expected %s of %s%s", how_many, choices, ending);
+    return complaint;
+}
+
 static const char *set_precision(const char *value, void *field)
 {
-    return precision_find(value) ? set_text(value, field)
-                                 : "expected fp64, fp32, tf32, fp16, bf16 or fp8";
+    return precision_find(value) ? set_text(value, field) : expected("one", "precision", "");
 }
 
 static const char *set_view(const char *value, void *field)
@@ -157,15 +166,9 @@ static json_t *bench_entry(const char *entry)
 
 static const char *add_benches(const char *value, void *field)
 {
-    static char complaint[2 * OPTION_TEXT_SIZE];
-    char benches[OPTION_TEXT_SIZE];
-
-    if (add_entries(value, field, bench_entry))
-        return NULL;
-    option_choices("only", ", ", benches);
-    text_format(complaint, sizeof complaint, "expected some of %s, with commas between them",
-                benches);
-    return complaint;
+    return add_entries(value, field, bench_entry)
+               ? NULL
+               : expected("some", "only", ", with commas between them");
 }
 
 static json_t *slice_entry(const char *entry)
@@ -238,13 +241,13 @@ const struct option_row option_table[] = {
      "the loss in percent that still passes, also per benchmark: 5,p2p=10 (3)"},
     {FOR_RUN, 0, "only", "LIST", add_benches, FIELD(only), "only these: " CHOICES},
     {FOR_RUN, 0, "quick", NULL, set_flag, FIELD(quick),
-     "burst GEMM alone, less tuning, smaller and fewer transfers"},
+     "no sustained GEMM, less tuning, smaller and fewer transfers"},
     {FOR_TESTING | FOR_SPLIT, 0, "include-busy", NULL, set_flag, FIELD(include_busy),
      "also measure GPUs that other jobs are using"},
     {FOR_MEASURING | FOR_SPLIT | FOR_REPORT, 0, "batch", "N", set_batch, FIELD(batch),
      "divide a batch of N samples among the GPUs"},
     {FOR_MEASURING | FOR_SPLIT, 0, "precision", "NAME", set_precision, FIELD(precision),
-     "what you train in, for the split: " CHOICES " (fp32)"},
+     "what you train in (fp32), for the split: " CHOICES},
     {FOR_SPLIT, 0, "timings", "CSV", set_text, FIELD(timings),
      "your own step's times, in columns gpu, batch and step_ms"},
     {FOR_SPLIT, 0, "multiple", "M", set_batch, FIELD(multiple), "make the shares multiples of M"},
@@ -294,11 +297,11 @@ const struct option_row option_table[] = {
      "save the result as JSON"},
     {FOR_REPORT, 'o', "output", "FILE", set_text, FIELD(output),
      "write the report here; without --format, its ending chooses one"},
-    {FOR_REPORTING, 0, "format", "NAME", set_text, FIELD(format), "one of: " CHOICES " (text)"},
+    {FOR_REPORTING, 0, "format", "NAME", set_text, FIELD(format), "format (text): " CHOICES},
     {FOR_REPORT, 0, "view", "NAME", set_view, FIELD(view),
      "of several results: trend, or fleet (fleet if no host comes twice)"},
     {FOR_REPORTING, 0, "report", "FILE", add_path, FIELD(reports),
-     "also write a .html, .md, .xml, .csv, .prom or .txt; may be repeated"},
+     "also write a .html, .md, .xml, .csv, .prom, .txt or .json; repeatable"},
     {FOR_REPORTING, 0, "plots", "FOLDER", set_text, FIELD(plots),
      "write the plots here, with their data files"},
     {FOR_REPORTING, 0, "plot-format", "NAME", set_text, FIELD(plot_format), "svg or png (svg)"},

@@ -53,7 +53,7 @@ static void print_health(const json_t *result, const json_t *device, FILE *out)
         result_card_row(result, text_at(device, "id"), "gemm", tensor ? tensor : "fp32", "burn");
 
     if (!int_at(under_load, "readings")) {
-        fputs("   it was not under load", out);
+        fputs("   no reading was taken under load", out);
         return;
     }
     print_fact(under_load, "max_temperature_c", out);

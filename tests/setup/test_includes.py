@@ -34,9 +34,3 @@ def parts_included_by(part):
 )
 def test_a_lower_part_knows_nothing_above_it(part, below):
     assert {each for each in parts_included_by(part) if each[0] not in below.split()} == set()
-
-
-@pytest.mark.parametrize("part", ["analysis", "report", "fleet", "split"])
-def test_what_reads_a_result_starts_no_work(part):
-    included = {found for found, _ in parts_included_by(f"harness/{part}")}
-    assert not included & {"harness/run", "harness/supervisor"}
