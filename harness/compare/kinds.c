@@ -3,16 +3,16 @@
 #include <string.h>
 
 /*
- * The first five rest on repeats on an H200, and the rest on no measurement. docs/compare.md has
- * the table too, and scripts/measure-noise.py prints what belongs here. The first row that fits
- * counts.
+ * The first five rest on repeats on an H100 and H200s, and the rest on no measurement.
+ * docs/compare.md has the table too, and scripts/measure-noise.py prints what belongs here. The
+ * first row that fits counts.
  */
 const struct figure_kind figure_kinds[] = {
     {"gemm", NULL, "burst", 0, 0.005},
     {"gemm", NULL, "sustained", 0, 0.01}, /* it wobbles under the power cap */
     {"memory", "copy", "bandwidth", 0, 0.005},
-    {"host", "to-gpu", "bandwidth", 0, 0.08}, /* from 37 to 55 GB/s on a shared host */
-    {"host", "from-gpu", "bandwidth", 0, 0.05},
+    {"host", "to-gpu", "bandwidth", 0, 0.08}, /* shared hosts swing by a third, either way */
+    {"host", "from-gpu", "bandwidth", 0, 0.08},
     {"p2p", "direct", "bandwidth", 0, 0.01},
     {"p2p", NULL, "bandwidth", 0, 0.02},
     {"p2p", NULL, "latency", 0, 0.03},
