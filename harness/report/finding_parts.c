@@ -1,5 +1,7 @@
 #include "harness/report/finding_parts.h"
 
+#include <string.h>
+
 #include "harness/base/terminal.h"
 #include "harness/result/result.h"
 
@@ -151,4 +153,39 @@ json_t *findings_worst_first(const json_t *result)
                 json_array_append(sorted, finding);
     json_decref(findings);
     return sorted;
+}
+
+/* A card that the driver does not list is known only by its address. */
+static bool is_about(const json_t *finding, const json_t *card)
+{
+    if (!has_value(card, "device"))
+        return json_contains(json_object_get(finding, "pci"), json_object_get(card, "pci"));
+    return text_equal(row_device(finding, 0), text_at(card, "device")) && !row_device(finding, 1);
+}
+
+static bool is_listed_in(const char *codes, const char *code)
+{
+    const size_t length = strlen(code);
+
+    for (const char *at = codes; *at; at += strspn(at, ", ")) {
+        if (strcspn(at, ", ") == length && text_starts_with(at, code))
+            return true;
+        at += strcspn(at, ", ");
+    }
+    return false;
+}
+
+void describe_card_reason(const json_t *result, const json_t *card, char out[CARD_REASON_SIZE])
+{
+    const char *reason = text_at(card, "reason");
+    const json_t *findings =
+        text_is(card, "verdict", "reject") ? json_object_get(result, "findings") : NULL;
+    const json_t *finding = NULL;
+
+    text_format(out, CARD_REASON_SIZE, "%s", reason);
+    FOR_EACH (finding, findings)
+        if (is_about(finding, card) && is_listed_in(reason, text_at(finding, "code")))
+            text_append(out, CARD_REASON_SIZE, "%s %s", text_equal(out, reason) ? "." : "",
+                        text_at(finding, "message"));
+    text_make_printable(out); /* a cut may have split a character */
 }

@@ -1,6 +1,7 @@
 /* The report of `gpuvet qualify`: that of `run`, the burn-in, and a line for each card. */
 #include "harness/qualify/figures.h"
 #include "harness/report/cells.h"
+#include "harness/report/finding_parts.h"
 #include "harness/report/text.h"
 
 #define RATE_WIDTH 12
@@ -126,7 +127,8 @@ static void print_verdict(const json_t *result, const json_t *card, FILE *out)
     } marks[] = {{"slot", "slot"}, {"serial", "serial"}, {"vbios", "VBIOS"}};
     const json_t *device = result_device(result, text_at(card, "device"));
     char label[LABEL_SIZE];
-    char text[1024] = "The card";
+    char reason[CARD_REASON_SIZE];
+    char text[1024 + CARD_REASON_SIZE] = "The card";
 
     if (text_is(card, "verdict", "accept"))
         print_cell(out, -VERDICT_WIDTH, COLOUR_GOOD, "ACCEPT");
@@ -141,7 +143,8 @@ static void print_verdict(const json_t *result, const json_t *card, FILE *out)
     for (size_t i = 0; i < ARRAY_LEN(marks); i++)
         if (has_value(card, marks[i].key))
             text_append(text, sizeof text, ", %s %s", marks[i].name, text_at(card, marks[i].key));
-    text_append(text, sizeof text, ": %s", text_at(card, "reason"));
+    describe_card_reason(result, card, reason);
+    text_append(text, sizeof text, ": %s", reason);
     print_wrapped(out, VERDICT_WIDTH, text);
 }
 

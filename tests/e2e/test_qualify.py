@@ -265,6 +265,21 @@ def test_shared_uplinks_are_shown_and_are_no_fault(mixed):
     )
 
 
+@pytest.mark.parametrize("form", ["text", "markdown", "junit"])
+@pytest.mark.parametrize(
+    ("gpu", "fault", "code"),
+    [
+        (None, {"effect": "corrupt", "in": "memory"}, "memory-wrong"),
+        ({"state": "lost"}, None, "gpu-lost"),
+    ],
+)
+def test_a_rejection_is_put_in_words(mixed, tmp_path, gpu, fault, code, form):
+    saved = tmp_path / "result.json"
+    result = qualify("--simulate", mixed(gpu, fault), *SHORT, "-o", saved)
+    shown = " ".join(gpuvet("report", saved, "--format", form).stdout.replace("\\", "").split())
+    assert f"{code}. {result.finding(code)['message']}" in shown
+
+
 def test_the_report_ends_with_the_card_to_pull(mixed):
     gpu = {"ecc_uncorrected": 1, "serial": "1324\x1b[2J", "slot": "PCIE-3", "vbios": "94.02"}
     done = gpuvet("qualify", "--simulate", mixed(gpu), *SHORT)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "harness/qualify/figures.h"
+#include "harness/report/finding_parts.h"
 #include "harness/report/sections/sections.h"
 
 void section_card_verdicts(json_t *document, const json_t *result)
@@ -14,7 +15,9 @@ void section_card_verdicts(json_t *document, const json_t *result)
         const json_t *device = result_device(result, text_at(card, "device"));
         json_t *row = table_row(table);
         char label[LABEL_SIZE] = "-";
+        char reason[CARD_REASON_SIZE];
 
+        describe_card_reason(result, card, reason);
         if (text_is(card, "verdict", "accept"))
             row_text(row, COLOUR_GOOD, "ACCEPT");
         else if (text_is(card, "verdict", "reject"))
@@ -29,7 +32,7 @@ void section_card_verdicts(json_t *document, const json_t *result)
                  has_value(card, "slot") ? ", slot " : "", text_at(card, "slot"));
         row_value(row, json_object_get(card, "serial"));
         row_value(row, json_object_get(card, "vbios"));
-        row_text(row, COLOUR_NONE, "%s", text_at(card, "reason"));
+        row_text(row, COLOUR_NONE, "%s", reason);
     }
 }
 
