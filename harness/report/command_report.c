@@ -1,13 +1,15 @@
 /* `gpuvet report`: saved results in another form. */
 #include "harness/cli/commands.h"
+#include "harness/report/formats/formats.h"
 #include "harness/report/outputs.h"
 #include "harness/result/result_list.h"
 
 static void report_files(json_t *paths, const struct outputs *outputs, struct problem *problem)
 {
+    part_writer *prepare = format_named(outputs->format)->write_part;
     struct report report;
 
-    if (report_of_files(&report, paths, outputs->options, problem) &&
+    if (report_of_files(&report, paths, prepare, outputs->options, problem) &&
         !outputs_write(outputs, &report, problem) && problem->status == EXIT_PASS)
         problem->status = EXIT_ERROR;
     report_free(&report);

@@ -10,6 +10,7 @@
 #include "harness/result/result_read.h"
 
 #define NO_MEMORY "not enough memory for the report"
+#define MOST_PREPARED_BYTES ((size_t)64 << 20)
 
 static bool begin(struct report *report, size_t count, const struct options *options,
                   struct problem *problem)
@@ -54,6 +55,48 @@ json_t *report_result(struct report *report, size_t position, struct problem *pr
                     problem);
 }
 
+bool report_write_parts(struct report *report, part_writer *write_part, FILE *out,
+                        struct problem *problem)
+{
+    bool written = true;
+
+    for (size_t i = 0; written && i < report->count && !ferror(out); i++) {
+        if (report->sources[i].part && write_part == report->prepare) {
+            fputs(report->sources[i].part, out);
+            continue;
+        }
+
+        json_t *result = report_result(report, i, problem);
+
+        written = result && (write_part(result, out) || CANNOT(problem, NO_MEMORY));
+        json_decref(result);
+    }
+    return written;
+}
+
+/* It only saves time, so it may fail. The redactor must first have seen every file's UUIDs. */
+static void prepare_part(struct report *report, struct source *source, const json_t *result)
+{
+    if (!report->prepare || report->options->redact ||
+        report->prepared_bytes >= MOST_PREPARED_BYTES)
+        return;
+
+    size_t size = 0;
+    FILE *out = open_memstream(&source->part, &size);
+
+    if (!out)
+        return;
+
+    const bool written = report->prepare(result, out) && !ferror(out);
+
+    if (fclose(out) == 0 && written) {
+        report->prepared_bytes += size;
+    } else {
+        free(source->part);
+        source->part = NULL;
+    }
+}
+
 static bool can_be_read_again(const char *path)
 {
     struct stat status;
@@ -94,9 +137,10 @@ static bool read_all(struct report *report, struct gathering *gathering, struct 
             gathering_add(gathering, result, options->redact ? NULL : source->path, problem);
 
         if (report->count == 1 || !can_be_read_again(source->path))
-            source->result = result;
-        else
-            json_decref(result);
+            source->result = json_incref(result);
+        else if (gathering->is_off)
+            prepare_part(report, source, result);
+        json_decref(result);
         if (!is_welcome)
             return false;
     }
@@ -113,8 +157,8 @@ static bool divide_anew(struct report *report, struct problem *problem)
                               "split RESULT --batch N");
 }
 
-bool report_of_files(struct report *report, json_t *paths, const struct options *options,
-                     struct problem *problem)
+bool report_of_files(struct report *report, json_t *paths, part_writer *prepare,
+                     const struct options *options, struct problem *problem)
 {
     const bool is_asked = text_equal(options->view, "fleet");
     struct gathering gathering = {.is_asked = is_asked,
@@ -124,6 +168,7 @@ bool report_of_files(struct report *report, json_t *paths, const struct options 
     if (!begin(report, json_array_size(paths), options, problem))
         return false;
     report->paths = json_incref(paths);
+    report->prepare = prepare;
 
     const bool are_read = read_all(report, &gathering, problem);
 
@@ -157,6 +202,7 @@ void report_free(struct report *report)
     for (size_t i = 0; i < report->count; i++) {
         json_decref(report->sources[i].result);
         json_decref(report->sources[i].summary);
+        free(report->sources[i].part);
     }
     free(report->sources);
     json_decref(report->paths);

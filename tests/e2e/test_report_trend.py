@@ -71,6 +71,25 @@ def test_the_formats_for_programs(folder):
     ]
 
 
+@pytest.mark.parametrize("form, other", [("csv", "junit"), ("junit", "csv")])
+def test_an_export_is_the_same_as_the_main_report_and_beside_it(folder, tmp_path, form, other):
+    """Only the main one is made while the files are first read."""
+    beside = tmp_path / {"csv": "beside.csv", "junit": "beside.xml"}[form]
+    report(folder, "--report", beside, form=other)
+    assert beside.read_text() == report(folder, form=form)
+
+
+@pytest.mark.parametrize("form", ["csv", "junit"])
+def test_an_export_hides_the_start_of_a_uuid_that_only_a_later_file_has(folder, form):
+    earlier = nightly(3)
+    earlier["measurements"][0] |= {"status": "error", "reason": "no answer from 0000aaaa"}
+    save(folder / "d.json", earlier)
+    save(folder / "e.json", json.loads(json.dumps(nightly(4)).replace("fbfd33c6", "0000aaaa")))
+    text = report(folder, "--redact", form=form)
+    assert "no answer from redacted" in text
+    assert "0000aaaa" not in text
+
+
 def test_a_runner_that_changes_host_and_card(folder):
     other = json.loads(json.dumps(nightly(10, 700, host="other")).replace("fbfd33c6", "0000aaaa"))
     save(folder / "d.json", other)

@@ -51,10 +51,10 @@ static void write_words(FILE *out, const char *text)
 {
     for (bool is_start = true; *text; is_start = *text++ == ';') {
         if (is_start && starts_a_formula(text))
-            fputc('\'', out);
+            fputc_unlocked('\'', out);
         if (*text == '"')
-            fputc('"', out);
-        fputc(*text, out);
+            fputc_unlocked('"', out);
+        fputc_unlocked(*text, out);
     }
 }
 
@@ -90,11 +90,11 @@ static void write_line(FILE *out, const json_t *result, const json_t *row)
 
     for (size_t i = 0; i < ARRAY_LEN(columns); i++) {
         write_cell(out, json_object_get(owners[columns[i].owner], columns[i].key));
-        fputc(i + 1 < ARRAY_LEN(columns) ? ',' : '\n', out);
+        fputc_unlocked(i + 1 < ARRAY_LEN(columns) ? ',' : '\n', out);
     }
 }
 
-static void write_result(FILE *out, const json_t *result)
+static bool write_result(const json_t *result, FILE *out)
 {
     json_t *rows = rows_of(result);
     json_t *row = NULL;
@@ -109,21 +109,14 @@ static void write_result(FILE *out, const json_t *result)
     if (!json_array_size(rows))
         write_line(out, result, NULL);
     json_decref(rows);
+    return !json_ran_out_of_memory();
 }
 
 static bool write_csv(struct report *report, FILE *out, struct problem *problem)
 {
     for (size_t i = 0; i < ARRAY_LEN(columns); i++)
         fprintf(out, "%s%c", columns[i].heading, i + 1 < ARRAY_LEN(columns) ? ',' : '\n');
-    for (size_t i = 0; i < report->count && !ferror(out); i++) {
-        json_t *result = report_result(report, i, problem);
-
-        if (!result)
-            return false;
-        write_result(out, result);
-        json_decref(result);
-    }
-    return true;
+    return report_write_parts(report, write_result, out, problem);
 }
 
-const struct format format_csv = {"csv", {".csv"}, write_csv};
+const struct format format_csv = {"csv", {".csv"}, write_csv, write_result};

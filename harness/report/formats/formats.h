@@ -12,6 +12,7 @@ struct format {
 
     /* Errors of the stream are the caller's to notice. */
     bool (*write)(struct report *report, FILE *out, struct problem *problem);
+    part_writer *write_part; /* if `write` calls report_write_parts; else NULL */
 };
 
 extern const struct format format_text, format_html, format_markdown, format_junit, format_csv,

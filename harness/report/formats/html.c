@@ -215,4 +215,4 @@ static bool write_html(struct report *report, FILE *out, struct problem *problem
     return true;
 }
 
-const struct format format_html = {"html", {".html", ".htm"}, write_html};
+const struct format format_html = {"html", {".html", ".htm"}, write_html, NULL};

@@ -16,4 +16,4 @@ static bool write_json(struct report *report, FILE *out, struct problem *problem
     return printed || CANNOT(problem, "not enough memory to write the JSON");
 }
 
-const struct format format_json = {"json", {".json"}, write_json};
+const struct format format_json = {"json", {".json"}, write_json, NULL};

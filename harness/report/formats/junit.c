@@ -143,13 +143,14 @@ static void add_card(struct suite *suite, const json_t *card)
 {
     json_t *name = json_textf("the card at %s", text_at(card, "pci"));
     enum ending ending = text_is(card, "verdict", "accept") ? PASSED : FAILURE;
+    char reason[CARD_REASON_SIZE];
 
+    describe_card_reason(suite->result, card, reason);
     if (text_is(card, "verdict", "not-fully-tested"))
         ending = SKIPPED;
     if (name)
-        add_case(suite,
-                 &(struct test_case){"qualify", json_string_value(name), ending,
-                                     text_at(card, "verdict"), text_at(card, "reason"), NULL});
+        add_case(suite, &(struct test_case){"qualify", json_string_value(name), ending,
+                                            text_at(card, "verdict"), reason, NULL});
     json_decref(name);
 }
 
@@ -275,21 +276,18 @@ static bool write_suite(const json_t *result, FILE *out)
 
 static bool write_junit(struct report *report, FILE *out, struct problem *problem)
 {
-    bool written = true;
+    bool written = false;
 
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"gpuvet\">\n", out);
-    for (size_t i = 0; written && i < (report->fleet ? 1 : report->count) && !ferror(out); i++) {
-        json_t *result =
-            report->fleet ? json_incref(report->fleet) : report_result(report, i, problem);
-
-        written = result && (write_suite(result, out) ||
-                             CANNOT(problem, "not enough memory for the JUnit report"));
-        json_decref(result);
-    }
+    if (report->fleet)
+        written = write_suite(report->fleet, out) ||
+                  CANNOT(problem, "not enough memory for the JUnit report");
+    else
+        written = report_write_parts(report, write_suite, out, problem);
     /* Left open, a part of the results cannot be taken for all of them. */
     if (written)
         fputs("</testsuites>\n", out);
     return written;
 }
 
-const struct format format_junit = {"junit", {".xml"}, write_junit};
+const struct format format_junit = {"junit", {".xml"}, write_junit, write_suite};

@@ -157,4 +157,4 @@ static bool write_markdown(struct report *report, FILE *out, struct problem *pro
     return true;
 }
 
-const struct format format_markdown = {"markdown", {".md", ".markdown"}, write_markdown};
+const struct format format_markdown = {"markdown", {".md", ".markdown"}, write_markdown, NULL};

@@ -249,4 +249,4 @@ static bool write_prometheus(struct report *report, FILE *out, struct problem *p
     return added;
 }
 
-const struct format format_prometheus = {"prometheus", {".prom"}, write_prometheus};
+const struct format format_prometheus = {"prometheus", {".prom"}, write_prometheus, NULL};

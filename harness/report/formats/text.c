@@ -125,4 +125,4 @@ static bool write_text(struct report *report, FILE *out, struct problem *problem
     return document != NULL;
 }
 
-const struct format format_text = {"text", {".txt"}, write_text};
+const struct format format_text = {"text", {".txt"}, write_text, NULL};
