@@ -3,13 +3,14 @@
 #include <string.h>
 
 /*
- * The first five rest on repeats on an H100 and H200s, and the rest on no measurement.
+ * Those up to the host link rest on repeats on an H100 and H200s, and the rest on no measurement.
  * docs/compare.md has the table too, and scripts/measure-noise.py prints what belongs here. The
  * first row that fits counts.
  */
 const struct figure_kind figure_kinds[] = {
     {"gemm", NULL, "burst", 0, 0.005},
-    {"gemm", NULL, "sustained", 0, 0.01}, /* it wobbles under the power cap */
+    {"gemm", "fp8", "sustained", 0, 0.02}, /* kernels that tie in a burst differ under the cap */
+    {"gemm", NULL, "sustained", 0, 0.01},  /* it wobbles under the power cap */
     {"memory", "copy", "bandwidth", 0, 0.005},
     {"host", "to-gpu", "bandwidth", 0, 0.08}, /* shared hosts swing by a third, either way */
     {"host", "from-gpu", "bandwidth", 0, 0.08},

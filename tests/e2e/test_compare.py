@@ -320,6 +320,20 @@ def test_the_real_result_against_a_slower_copy(gate):
     assert not figures(judged, metric="burn")
 
 
+@pytest.mark.parametrize(
+    ("precision", "factor", "status"),
+    [("fp8", 1250 / 1316, "too-noisy"), ("fp8", 0.85, "regression"), ("bf16", 0.92, "regression")],
+)
+def test_sustained_fp8_may_differ_as_it_did_between_runs_on_an_h100(
+    gate, precision, factor, status
+):
+    real = Result(json.loads((ROOT / "results" / "nvidia-h100.json").read_text()))
+    for row in real.rows(status="ok", metric="sustained"):
+        row["samples"] = [row["value"]] * len(row["samples"])  # so that only the default counts
+    fields = {"variant": precision, "metric": "sustained"}
+    assert statuses(gate(real, scaled(real, factor, **fields)), **fields) == {status}
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize(
     ("change", "why"),
