@@ -9,8 +9,7 @@
  */
 const struct figure_kind figure_kinds[] = {
     {"gemm", NULL, "burst", 0, 0.005},
-    {"gemm", "fp8", "sustained", 0, 0.02}, /* kernels that tie in a burst differ under the cap */
-    {"gemm", NULL, "sustained", 0, 0.01},  /* it wobbles under the power cap */
+    {"gemm", NULL, "sustained", 0, 0.01}, /* it wobbles under the power cap */
     {"memory", "copy", "bandwidth", 0, 0.005},
     {"host", "to-gpu", "bandwidth", 0, 0.08}, /* shared hosts swing by a third, either way */
     {"host", "from-gpu", "bandwidth", 0, 0.08},
@@ -20,6 +19,9 @@ const struct figure_kind figure_kinds[] = {
     {"allreduce", NULL, NULL, 1 << 20, 0.02},
     {"allreduce", NULL, NULL, 0, 0.05}, /* mostly the cost of launching */
 };
+
+/* Kernels that tie in a burst differ under the power cap, and any of them may be chosen. */
+#define SUSTAINED_FP8_DEVIATION 0.02
 
 const size_t figure_kind_count = ARRAY_LEN(figure_kinds);
 
@@ -35,6 +37,14 @@ const struct figure_kind *kind_of(const json_t *row)
             return kind;
     }
     return NULL;
+}
+
+/* As a kind of its own, fp8 would learn from too few values, and one odd run would blunt it. */
+double default_deviation(const struct figure_kind *kind, const json_t *row)
+{
+    return text_is(row, "variant", "fp8") && text_is(row, "metric", "sustained")
+               ? SUSTAINED_FP8_DEVIATION
+               : kind->usual_deviation;
 }
 
 const char *known_bench(const char *name, size_t length)

@@ -322,7 +322,7 @@ def test_the_real_result_against_a_slower_copy(gate):
 
 @pytest.mark.parametrize(
     ("precision", "factor", "status"),
-    [("fp8", 1250 / 1316, "too-noisy"), ("fp8", 0.85, "regression"), ("bf16", 0.92, "regression")],
+    [("fp8", 0.94, "too-noisy"), ("fp8", 0.85, "regression"), ("bf16", 0.92, "regression")],
 )
 def test_sustained_fp8_may_differ_as_it_did_between_runs_on_an_h100(
     gate, precision, factor, status
@@ -332,6 +332,14 @@ def test_sustained_fp8_may_differ_as_it_did_between_runs_on_an_h100(
         row["samples"] = [row["value"]] * len(row["samples"])  # so that only the default counts
     fields = {"variant": precision, "metric": "sustained"}
     assert statuses(gate(real, scaled(real, factor, **fields)), **fields) == {status}
+
+
+def test_one_run_with_a_slower_fp8_kernel_does_not_blunt_a_folder(gate):
+    real = Result(json.loads((ROOT / "results" / "nvidia-h100.json").read_text()))
+    chance = random.Random(1)
+    fields = {"variant": "fp8", "metric": "sustained"}
+    runs = [drifted(real, 0.003, chance) for _ in range(4)] + [scaled(real, 0.94, **fields)]
+    assert statuses(gate(runs, scaled(real, 0.88, **fields)), **fields) == {"regression"}
 
 
 @pytest.mark.sanitized
