@@ -86,7 +86,8 @@ def test_a_slower_kind_of_node_is_no_fault(node, folder):
 
 
 @pytest.mark.parametrize(
-    ("effect", "verdict"), [("hang", "hang"), ("corrupt", "wrong"), ("error", "error")]
+    ("effect", "verdict"),
+    [("hang", "hang"), ("corrupt", "wrong"), ("error", "error"), ("crash", "error")],
 )
 def test_a_node_that_fails_on_the_network_is_isolated(node, folder, effect, verdict):
     faulty = node(1, faults=[{"effect": effect, "in": "network"}])

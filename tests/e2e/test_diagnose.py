@@ -71,6 +71,25 @@ def test_each_rung_checks_its_data(node, place):
     assert with_faults(node, {"effect": "corrupt", "in": place}, base=2)["verdict"] == "wrong"
 
 
+OWN_RUNGS = {"peer-flag": "p2p", "broadcast": "allreduce", "reduce": "allreduce"}
+
+
+@pytest.mark.parametrize("place", OWN_RUNGS)
+@pytest.mark.parametrize("effect", ["error", "crash"])
+def test_each_rung_survives_a_failed_call(node, place, effect):
+    result = with_faults(node, {"effect": effect, "in": place, "gpus": [0, 1]}, base=2)
+    assert (result["verdict"], result.errors()) == (
+        "error",
+        [(f"{OWN_RUNGS[place]}-error", [0, 1])],
+    )
+
+
+@pytest.mark.parametrize("place", OWN_RUNGS)
+def test_a_slow_rung_is_not_taken_for_a_hang(node, place):
+    result = with_faults(node, {"effect": "slow", "in": place, "factor": 0.1}, base=2)
+    assert (result["verdict"], result.errors()) == ("pass", [])
+
+
 def test_one_direction_of_one_pair(node):
     result = with_faults(node, {"effect": "hang", "in": "peer-copy", "gpus": [3, 1]})
     assert (result.errors(), patterns(result)) == ([("p2p-hang", [3, 1])], {"p2p-hang": "one-way"})
