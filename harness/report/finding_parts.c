@@ -178,12 +178,10 @@ static bool is_listed_in(const char *codes, const char *code)
 void describe_card_reason(const json_t *result, const json_t *card, char out[CARD_REASON_SIZE])
 {
     const char *reason = text_at(card, "reason");
-    const json_t *findings =
-        text_is(card, "verdict", "reject") ? json_object_get(result, "findings") : NULL;
     const json_t *finding = NULL;
 
     text_format(out, CARD_REASON_SIZE, "%s", reason);
-    FOR_EACH (finding, findings)
+    FOR_EACH (finding, json_object_get(result, "findings"))
         if (is_about(finding, card) && is_listed_in(reason, text_at(finding, "code")))
             text_append(out, CARD_REASON_SIZE, "%s %s", text_equal(out, reason) ? "." : "",
                         text_at(finding, "message"));

@@ -14,7 +14,7 @@ json_t *findings_describe(const json_t *result, size_t most_evidence);
 /* The same for a file, which is read from the top; in a terminal the end stays in sight. */
 json_t *findings_worst_first(const json_t *result);
 
-/* Of one of a result's "cards". A rejection's codes are followed by their findings' words. */
+/* Of one of a result's "cards". The codes in it are followed by their findings' words. */
 #define CARD_REASON_SIZE 768
 void describe_card_reason(const json_t *result, const json_t *card, char out[CARD_REASON_SIZE]);
 

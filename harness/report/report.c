@@ -74,7 +74,7 @@ bool report_write_parts(struct report *report, part_writer *write_part, FILE *ou
     return written;
 }
 
-/* It only saves time, so it may fail. The redactor must first have seen every file's UUIDs. */
+/* A file without a part is read again. The redactor must first have seen every file's UUIDs. */
 static void prepare_part(struct report *report, struct source *source, const json_t *result)
 {
     if (!report->prepare || report->options->redact ||

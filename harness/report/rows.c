@@ -2,6 +2,7 @@
 
 #include "harness/base/values.h"
 #include "harness/fleet/fleet.h"
+#include "harness/report/finding_parts.h"
 #include "harness/report/text.h"
 
 void join_gpus(const json_t *result, const json_t *ids, const char *between, char out[LABELS_SIZE])
@@ -157,6 +158,21 @@ static void list_ranks(json_t *rows, const json_t *result)
              rank, fields);
 }
 
+static void list_card_verdicts(json_t *rows, const json_t *result)
+{
+    const json_t *card = NULL;
+    char reason[CARD_REASON_SIZE];
+
+    FOR_EACH (card, json_object_get(result, "cards")) {
+        describe_card_reason(result, card, reason);
+        add_row(rows, result,
+                json_pack("{ss ss ss ss ss s[s*] sb}", "bench", "qualify", "variant",
+                          text_at(card, "pci"), "metric", "verdict", "status",
+                          text_at(card, "verdict"), "reason", reason, "devices",
+                          json_string_value(json_object_get(card, "device")), "listed", true));
+    }
+}
+
 /* A row that passes or fails with each node, and one for each all-reduce across them. */
 static void list_fleet(json_t *rows, const json_t *result)
 {
@@ -208,6 +224,7 @@ json_t *rows_of(const json_t *result)
     if (text_is(result, "command", "devices"))
         list_devices(rows, result);
     list_ranks(rows, result);
+    list_card_verdicts(rows, result);
     list_fleet(rows, result);
     return rows;
 }

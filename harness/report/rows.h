@@ -6,9 +6,9 @@
 
 /*
  * A new array of rows in the form of measurements: the result's own, or its probes; figures of the
- * baseline that vanished; and what a command has in their place, such as shares, GPUs or ranks,
- * which are "listed" and not tested. Each gains "gpus", the labels of its devices, and "compared",
- * its figure in the comparison with a baseline, if it has one.
+ * baseline that vanished; and what a command has in their place, such as shares, GPUs, ranks or
+ * verdicts, which are "listed" and not tested. Each gains "gpus", the labels of its devices, and
+ * "compared", its figure in the comparison with a baseline, if it has one.
  */
 json_t *rows_of(const json_t *result);
 

@@ -69,8 +69,8 @@ def test_the_report_leads_with_the_outlier(saved, form):
 
 def test_junit_fails_the_outlier_though_it_passed_alone(saved):
     cases = ET.fromstring(report(saved(5, one_slow_card), form="junit")).iter("testcase")
-    failed = [case.get("name") for case in cases if case[0].tag in ("failure", "error")]
-    assert failed == ["report", "rack3 speed"]
+    failed = {case.get("name"): case[0].tag for case in cases if case[0].get("type")}
+    assert failed == {"report": "failure", "rack3 speed": "failure"}
 
 
 def drop_a_card(result):

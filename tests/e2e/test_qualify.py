@@ -265,15 +265,16 @@ def test_shared_uplinks_are_shown_and_are_no_fault(mixed):
     )
 
 
-@pytest.mark.parametrize("form", ["text", "markdown", "junit"])
+@pytest.mark.parametrize("form", ["text", "markdown", "junit", "csv"])
 @pytest.mark.parametrize(
     ("gpu", "fault", "code"),
     [
         (None, {"effect": "corrupt", "in": "memory"}, "memory-wrong"),
         ({"state": "lost"}, None, "gpu-lost"),
+        ({"bound": False}, None, "not-bound"),
     ],
 )
-def test_a_rejection_is_put_in_words(mixed, tmp_path, gpu, fault, code, form):
+def test_the_reason_for_a_verdict_is_put_in_words(mixed, tmp_path, gpu, fault, code, form):
     saved = tmp_path / "result.json"
     result = qualify("--simulate", mixed(gpu, fault), *SHORT, "-o", saved)
     shown = " ".join(gpuvet("report", saved, "--format", form).stdout.replace("\\", "").split())

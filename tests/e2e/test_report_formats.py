@@ -115,7 +115,8 @@ def test_a_hang_is_written_directly_and_keeps_its_exit_status(node, tmp_path):
 
 def test_the_figures_of_a_real_card():
     measured = real_result()["measurements"]
-    rows = table(report(H200, form="csv"))
+    *rows, card = table(report(H200, form="csv"))
+    assert (card["bench"], card["status"], card["card"]) == ("qualify", "accept", "NVIDIA H200")
     assert [float(row["value"] or 0) for row in rows] == [m.get("value", 0) for m in measured]
     metrics = report(H200, form="prometheus")
     fp16 = {"variant": "fp16", "metric": "sustained"}

@@ -21,7 +21,7 @@ from reports import (
 
 
 def nightly(day, rate=700.0, **changes):
-    result = real_result() | {"time": f"2026-03-{day:02}T02:00:00Z"} | changes
+    result = real_result() | {"time": f"2026-03-{day:02}T02:00:00Z", "cards": []} | changes
     (row,) = (
         m for m in result["measurements"] if (m["variant"], m["metric"]) == ("fp16", "sustained")
     )
@@ -88,6 +88,17 @@ def test_an_export_hides_the_start_of_a_uuid_that_only_a_later_file_has(folder, 
     text = report(folder, "--redact", form=form)
     assert "no answer from redacted" in text
     assert "0000aaaa" not in text
+
+
+def test_an_export_beyond_what_is_kept_in_memory(tmp_path):
+    """The 64 MiB are full after the fourth file."""
+    for day in range(1, 7):
+        result = nightly(day, 700 + day)
+        result["measurements"][0]["reason"] = "x" * (22 << 20) if day in (2, 3, 4) else ""
+        save(tmp_path / f"{day}.json", result)
+    lines = report(tmp_path, form="csv").splitlines()
+    rates = [line.split(",TFLOP/s,")[0][-3:] for line in lines if ",gemm," in line]
+    assert rates == ["701", "702", "703", "704", "705", "706"]
 
 
 def test_a_runner_that_changes_host_and_card(folder):

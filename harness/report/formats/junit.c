@@ -135,6 +135,9 @@ static void add_row(struct suite *suite, const char *class, const char *what, co
                (test.ending == PASSED || test.ending == SKIPPED)) {
         test.ending = FAILURE;
         test.type = "not-compared";
+    } else if (text_is(row, "bench", "node") && text_is(row, "reason", "degraded")) {
+        test.ending = FAILURE;
+        test.type = "degraded";
     }
     add_case(suite, &test);
 }
