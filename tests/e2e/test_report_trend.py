@@ -71,7 +71,7 @@ def test_the_formats_for_programs(folder):
     ]
 
 
-@pytest.mark.parametrize("form, other", [("csv", "junit"), ("junit", "csv")])
+@pytest.mark.parametrize(("form", "other"), [("csv", "junit"), ("junit", "csv")])
 def test_an_export_is_the_same_as_the_main_report_and_beside_it(folder, tmp_path, form, other):
     """Only the main one is made while the files are first read."""
     beside = tmp_path / {"csv": "beside.csv", "junit": "beside.xml"}[form]
