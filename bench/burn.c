@@ -173,7 +173,7 @@ bool task_burn(const json_t *task)
 
     burn = (struct burn){.task = task,
                          .heaviest = has_tensor ? &burn.tensor : &burn.fp32,
-                         .window_s = number_at(task, "sustained_window_s")};
+                         .window_s = number_at(task, "load_window_s")};
 
     bool passed = sensors_open(task, &burn.sensors) &&
                   (!has_tensor || load_open_products(&burn.tensor, LOAD_TENSOR,

@@ -56,7 +56,7 @@ static bool size_window(struct load *load, const json_t *task)
 
     if (!load_begin(load) || !time_once(&load->operation, 2, &seconds) || !load_end(load))
         return false;
-    load->repeats = timing_repeats(task, seconds, number_at(task, "sustained_window_s"));
+    load->repeats = timing_repeats(task, seconds, number_at(task, "load_window_s"));
     return true;
 }
 
@@ -78,7 +78,7 @@ bool load_open_products(struct load *load, const char *name, const char *precisi
 {
     *load = (struct load){.name = name};
     send_detail("load", json_text(name));
-    if (!gemm_set_up(task, precision, &load->setup))
+    if (!gemm_set_up(task, precision, USE_LOAD, &load->setup))
         return false;
     load->turns[0] = load->turns[1] = *load->setup.best;
     load->operation = (struct operation){load->setup.best->gpu, enqueue_product, load};

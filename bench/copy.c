@@ -61,22 +61,22 @@ static bool check(const struct place *place, const char *what, size_t count, uin
 }
 
 static bool time_copies(const struct operation *operation, const json_t *task, double copy_s,
-                        struct samples *samples)
+                        int sample_count, struct samples *samples)
 {
     const int repeats = timing_repeats(task, copy_s, number_at(task, "window_s"));
 
     if (!has_value(task, "start_at")) {
         enter_phase("timing copies");
-        return time_gated(operation, repeats, int_at(task, "samples"), samples);
+        return time_gated(operation, repeats, sample_count, samples);
     }
     enter_startup_phase("waiting for the other cards");
     clock_sleep(fmax(0, number_at(task, "start_at") - clock_now()));
     enter_phase("timing copies");
-    return time_continuous(operation, repeats, int_at(task, "warm_windows"),
-                           int_at(task, "samples"), samples);
+    return time_continuous(operation, repeats, int_at(task, "warm_windows"), sample_count, samples);
 }
 
-bool copy_measure(const struct copy *copy, const json_t *task, struct samples *samples)
+bool copy_measure(const struct copy *copy, const json_t *task, int sample_count,
+                  struct samples *samples)
 {
     static uint64_t copies_made; /* a task's second copy must not pass on the first one's bytes */
     const uint64_t seed = pattern_word(size_at(task, "seed"), copies_made++);
@@ -94,6 +94,6 @@ bool copy_measure(const struct copy *copy, const json_t *task, struct samples *s
     enter_phase("timing copies");
     if (!time_once(&operation, 1, &seconds) || !poison(&copy->to, copy->bytes))
         return false;
-    return time_copies(&operation, task, seconds, samples) &&
+    return time_copies(&operation, task, seconds, sample_count, samples) &&
            check(&copy->to, "the last copy", count, seed);
 }

@@ -15,6 +15,7 @@ struct copy {
 };
 
 /* With `start_at` in the task, it copies without a break from that moment, as other workers do. */
-bool copy_measure(const struct copy *copy, const json_t *task, struct samples *samples);
+bool copy_measure(const struct copy *copy, const json_t *task, int sample_count,
+                  struct samples *samples);
 
 #endif

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-#define LEAST_LEAD 1.005 /* so that a tie ends the same way in every run */
+#define LEAST_LEAD 1.005
+#define CLEAR_LEAD 1.02 /* the near ties on an H100 and an H200 are within 1.3% */
 #define HOPELESS_SHARE 0.9
 #define DECIDING_BOUTS 2
 #define MOST_BOUTS 5
@@ -14,6 +15,7 @@
 struct holder {
     size_t entrant;
     double rate; /* from the very last timing */
+    double lead; /* over the clear winner */
 };
 
 static bool challenge(struct duel_timer timer, size_t challenger, struct holder *holder)
@@ -34,21 +36,28 @@ static bool challenge(struct duel_timer timer, size_t challenger, struct holder 
         wins += rate > LEAST_LEAD * fmax(before, holder->rate);
         if (wins == DECIDING_BOUTS) {
             holder->entrant = challenger;
+            holder->lead *= rate / fmax(before, holder->rate);
             return timer.measure_rate(timer.context, challenger, &holder->rate);
         }
     }
     return true;
 }
 
-bool duel_find_fastest(struct duel_timer timer, size_t entrants, size_t *fastest)
+bool duel_find_winners(struct duel_timer timer, size_t entrants, struct duel_winners *winners)
 {
-    struct holder holder = {0, 0};
+    struct holder holder = {.lead = 1};
 
+    *winners = (struct duel_winners){0, 0};
     if (entrants > 1 && !timer.measure_rate(timer.context, 0, &holder.rate))
         return false;
-    for (size_t challenger = 1; challenger < entrants; challenger++)
+    for (size_t challenger = 1; challenger < entrants; challenger++) {
         if (!challenge(timer, challenger, &holder))
             return false;
-    *fastest = holder.entrant;
+        if (holder.lead >= CLEAR_LEAD) {
+            winners->clear = holder.entrant;
+            holder.lead = 1;
+        }
+    }
+    winners->fastest = holder.entrant;
     return true;
 }

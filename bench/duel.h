@@ -10,7 +10,12 @@ struct duel_timer {
     void *context;
 };
 
-/* Of entrants that are about as fast, it gives the first. */
-bool duel_find_fastest(struct duel_timer timer, size_t entrants, size_t *fastest);
+/* Of entrants that are about as fast, the first wins. */
+struct duel_winners {
+    size_t fastest;
+    size_t clear; /* needs a much wider lead over earlier ones, and so is the same in every run */
+};
+
+bool duel_find_winners(struct duel_timer timer, size_t entrants, struct duel_winners *winners);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "bench/buffers.h"
 #include "bench/gemm_check.h"
-#include "bench/gemm_tune.h"
+#include "bench/protocol.h"
 
 /* Ten of these must end before the power cap arrives, also in fp64 on a GeForce. */
 #define LONGEST_PRODUCT_S 0.016
@@ -60,10 +60,9 @@ static bool fill_normal(const struct matmul *matmul, const struct shapes *shapes
 static bool try_small(struct matmul *small, const json_t *task, double *seconds)
 {
     const struct operation operation = matmul_operation(small);
-    struct matmul *chosen = NULL;
 
-    if (!matmul_create(small, 1) || !gemm_choose(small, 1, &chosen) ||
-        !gemm_check_exact(chosen, seed_for(task, SEED_FIRST_CHECK)))
+    if (!matmul_create(small, 1) || (!small->candidates && !matmul_refused()) ||
+        !gemm_check_exact(small, seed_for(task, SEED_FIRST_CHECK)))
         return false;
     enter_phase("multiplying matrices");
     return time_once(&operation, SIZING_REPEATS, seconds);
@@ -111,8 +110,8 @@ static void send_choice(const struct matmul *matmul)
                                                      matmul->chosen + 1, matmul->candidates));
 }
 
-static bool choose_best(struct gemm_setup *setup, const struct matmul *base,
-                        const struct shapes *shapes, const json_t *task)
+static bool tune(struct gemm_setup *setup, const struct matmul *base, const struct shapes *shapes,
+                 const json_t *task)
 {
     for (size_t i = 0; i < shapes->count; i++) {
         const int most = int_at(task, "candidates");
@@ -123,29 +122,89 @@ static bool choose_best(struct gemm_setup *setup, const struct matmul *base,
         if (!matmul_create(&setup->products[i], takes_fewer ? NARROW_CANDIDATES : most))
             return false;
     }
-    if (!fill_normal(base, shapes, task) ||
-        !gemm_choose(setup->products, shapes->count, &setup->best))
-        return false;
-    send_choice(setup->best);
-    return gemm_check_exact(setup->best, seed_for(task, SEED_TUNED_CHECK)) &&
-           fill_normal(base, shapes, task) &&
-           gemm_make_reference(setup->best, seed_for(task, SEED_SAMPLE));
+    return fill_normal(base, shapes, task) &&
+           gemm_choose(setup->products, shapes->count, &setup->choices);
 }
 
-bool gemm_set_up(const json_t *task, const char *precision, struct gemm_setup *setup)
+static bool check_entrant(struct entrant entrant, const json_t *task)
 {
-    struct matmul base = {.precision = precision_find(precision)};
-    struct gpu *gpu = NULL;
-    struct shapes shapes;
+    const struct matmul *product = entrant_product(entrant);
 
-    *setup = (struct gemm_setup){.best = NULL};
-    if (!base.precision)
+    send_choice(product);
+    return gemm_check_exact(product, seed_for(task, SEED_TUNED_CHECK));
+}
+
+/* The one for a load too, since a card that is to stay loaded cannot wait for that later. */
+static bool check_choices(struct gemm_setup *setup, enum gemm_use use, const json_t *task)
+{
+    const struct entrant load = setup->choices.for_load;
+    const struct entrant used = use == USE_LOAD ? load : setup->choices.for_burst;
+    const bool differ = used.product != load.product || used.candidate != load.candidate;
+
+    setup->best = used.product;
+    return (!differ || check_entrant(load, task)) && check_entrant(used, task);
+}
+
+static bool make_ready(const struct matmul *product, const json_t *task)
+{
+    const struct shapes shapes = gemm_one_shape(product->shape);
+
+    return fill_normal(product, &shapes, task) &&
+           gemm_make_reference(product, seed_for(task, SEED_SAMPLE));
+}
+
+static bool open_card(const json_t *task, const char *precision, struct matmul *base)
+{
+    struct gpu *gpu = NULL;
+
+    *base = (struct matmul){.precision = precision_find(precision)};
+    if (!base->precision)
         return FAIL(STATUS_ERROR, "there is no precision '%s'", precision);
     if (!gpu_open(task, 0, &gpu) || !cublas_open(task, gpu))
         return false;
-    base.gpu = gpu;
-    return choose_shapes(&base, task, &shapes) && allocate(&base, shapes) &&
-           choose_best(setup, &base, &shapes, task);
+    base->gpu = gpu;
+    return true;
+}
+
+bool gemm_set_up(const json_t *task, const char *precision, enum gemm_use use,
+                 struct gemm_setup *setup)
+{
+    struct matmul base;
+    struct shapes shapes;
+
+    *setup = (struct gemm_setup){.best = NULL};
+    return open_card(task, precision, &base) && choose_shapes(&base, task, &shapes) &&
+           allocate(&base, shapes) && tune(setup, &base, &shapes, task) &&
+           check_choices(setup, use, task) && make_ready(setup->best, task);
+}
+
+json_t *gemm_choice_for_load(const struct gemm_setup *setup)
+{
+    const struct entrant entrant = setup->choices.for_load;
+    const struct shape shape = entrant.product->shape;
+
+    return json_pack("{si si si si si}", "m", (int)shape.m, "n", (int)shape.n, "k", (int)shape.k,
+                     "asked_for", entrant.product->asked_for, "candidate", entrant.candidate);
+}
+
+bool gemm_set_up_as_chosen(const json_t *task, struct gemm_setup *setup)
+{
+    const json_t *choice = json_object_get(task, DETAIL_CHOICE);
+    struct matmul *product = &setup->products[0];
+
+    *setup = (struct gemm_setup){.best = product};
+    if (!open_card(task, text_at(task, "precision"), product))
+        return false;
+    product->shape =
+        (struct shape){size_at(choice, "m"), size_at(choice, "n"), size_at(choice, "k")};
+    product->chosen = int_at(choice, "candidate");
+    if (!allocate(product, gemm_one_shape(product->shape)) ||
+        !matmul_create(product, int_at(choice, "asked_for")))
+        return false;
+    if (product->chosen >= product->candidates)
+        return FAIL(STATUS_ERROR, "cuBLASLt no longer offers the candidate that was chosen");
+    send_choice(product);
+    return make_ready(product, task);
 }
 
 bool gemm_tear_down(struct gemm_setup *setup)

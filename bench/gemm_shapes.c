@@ -80,3 +80,11 @@ struct shapes gemm_shapes(size_t edge, size_t depth, int sms)
     add(&shapes, (struct shape){edge, edge, depth * edge});
     return shapes;
 }
+
+struct shapes gemm_one_shape(struct shape shape)
+{
+    struct shapes shapes = {.count = 0};
+
+    add(&shapes, shape);
+    return shapes;
+}

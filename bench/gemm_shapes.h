@@ -23,4 +23,6 @@ struct shapes {
  */
 struct shapes gemm_shapes(size_t edge, size_t depth, int sms);
 
+struct shapes gemm_one_shape(struct shape shape);
+
 #endif

@@ -3,20 +3,15 @@
 #include "bench/clock.h"
 #include "bench/duel.h"
 
-struct entrant {
-    struct matmul *product;
-    int candidate;
-};
-
-static struct matmul *put_forward(const struct entrant *entrant)
+struct matmul *entrant_product(struct entrant entrant)
 {
-    entrant->product->chosen = entrant->candidate;
-    return entrant->product;
+    entrant.product->chosen = entrant.candidate;
+    return entrant.product;
 }
 
 static bool measure_rate(void *entrants, size_t number, double *rate)
 {
-    const struct matmul *product = put_forward((const struct entrant *)entrants + number);
+    const struct matmul *product = entrant_product(((const struct entrant *)entrants)[number]);
     const struct operation operation = matmul_operation(product);
     double seconds = 0;
 
@@ -29,11 +24,11 @@ static bool measure_rate(void *entrants, size_t number, double *rate)
     return true;
 }
 
-bool gemm_choose(struct matmul *products, size_t count, struct matmul **fastest)
+bool gemm_choose(struct matmul *products, size_t count, struct choices *choices)
 {
     struct entrant entrants[MOST_SHAPES * MAX_CANDIDATES];
     size_t entered = 0;
-    size_t best = 0;
+    struct duel_winners winners;
 
     for (int candidate = 0; candidate < MAX_CANDIDATES; candidate++)
         for (size_t i = 0; i < count && i < MOST_SHAPES; i++)
@@ -44,10 +39,10 @@ bool gemm_choose(struct matmul *products, size_t count, struct matmul **fastest)
 
     /* A first product loads its kernel, which must not come between two timings. */
     for (size_t i = 0; i < entered && entered > 1; i++)
-        if (!matmul_run(put_forward(&entrants[i])))
+        if (!matmul_run(entrant_product(entrants[i])))
             return false;
-    if (!duel_find_fastest((struct duel_timer){measure_rate, entrants}, entered, &best))
+    if (!duel_find_winners((struct duel_timer){measure_rate, entrants}, entered, &winners))
         return false;
-    *fastest = put_forward(&entrants[best]);
+    *choices = (struct choices){entrants[winners.fastest], entrants[winners.clear]};
     return true;
 }

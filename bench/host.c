@@ -52,7 +52,7 @@ bool task_host(const json_t *task)
     const struct copy copy = true_at(task, "to_gpu") ? (struct copy){host, device, bytes}
                                                      : (struct copy){device, host, bytes};
 
-    if (!copy_measure(&copy, task, &samples))
+    if (!copy_measure(&copy, task, int_at(task, "samples"), &samples))
         return false;
     send_rate(has_value(task, "metric") ? text_at(task, "metric") : "bandwidth",
               1e-9 * (double)bytes, &samples);

@@ -116,6 +116,7 @@ bool matmul_create(struct matmul *matmul, int most_candidates)
 {
     const struct precision *precision = matmul->precision;
 
+    matmul->asked_for = most_candidates;
     if (precision->input == ELEMENT_FP8 && !matmul->gpu->cublas->knows_fp8)
         return true;
     if (matmul->gpu->cublas->tuned && !find_candidates(matmul, most_candidates))

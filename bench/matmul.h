@@ -24,6 +24,7 @@ struct matmul {
     struct shape shape;
 
     bool plain;     /* SGEMM or DGEMM, as the only candidate */
+    int asked_for;  /* candidates: the same question gets the same ones */
     int candidates; /* 0 if cuBLAS cannot do it at all */
     int chosen;
 

@@ -18,7 +18,8 @@ bool task_memory(const json_t *task)
     timing_rest(task);
     send_detail("bytes", json_integer((json_int_t)copy.bytes));
     if (!buffer_on_gpu(gpu, copy.bytes, &copy.from.buffer) ||
-        !buffer_on_gpu(gpu, copy.bytes, &copy.to.buffer) || !copy_measure(&copy, task, &samples))
+        !buffer_on_gpu(gpu, copy.bytes, &copy.to.buffer) ||
+        !copy_measure(&copy, task, int_at(task, "samples"), &samples))
         return false;
     send_rate("bandwidth", 2e-9 * (double)copy.bytes, &samples);
     return true;

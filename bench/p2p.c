@@ -5,6 +5,7 @@
 #include "bench/tasks.h"
 
 #define LATENCY_BYTES 16
+#define STAGED_SAMPLES 3 /* beside a direct copy: they are slow, and only for comparison */
 
 struct figures {
     struct samples bandwidth, latency;
@@ -20,10 +21,10 @@ static bool measure(const struct copy *large, const json_t *task, struct figures
     const struct copy small = {large->from, large->to, LATENCY_BYTES};
 
     send_bytes(large->bytes);
-    if (!copy_measure(large, task, &figures->bandwidth))
+    if (!copy_measure(large, task, int_at(task, "samples"), &figures->bandwidth))
         return false;
     send_bytes(small.bytes);
-    return copy_measure(&small, task, &figures->latency);
+    return copy_measure(&small, task, int_at(task, "samples"), &figures->latency);
 }
 
 /* The direct path goes first: a broken one has been seen to look right after a staged copy. */
@@ -40,7 +41,7 @@ static bool measure_direct(const struct copy *copy, const json_t *task, struct f
         return false;
     send_detail("variant", json_text("staged"));
     send_bytes(copy->bytes);
-    if (!copy_measure(copy, task, &staged))
+    if (!copy_measure(copy, task, STAGED_SAMPLES, &staged))
         return false;
     send_detail("variant", json_text("direct"));
     send_detail("staged_gbs", json_real(1e-9 * (double)copy->bytes / median_seconds(staged)));

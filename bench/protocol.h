@@ -47,14 +47,17 @@
 #define TASK_PEER_FLAG "peer-flag"
 #define TASK_COLLECTIVES "collectives"   /* bytes */
 #define TASK_DATAPARALLEL "dataparallel" /* bytes */
-/* library, precision, first_edge, last_edge, candidates, rest_s, warm_windows, sustained_window_s
- */
+/* library, precision, first_edge, last_edge, candidates, rest_s */
 #define TASK_GEMM "gemm"
-/* Those of TASK_GEMM and TASK_SENSORS, depth, duration_s, bytes and plants_error. */
+/* library, precision, warm_s, sustained_s, and as `choice` that detail of TASK_GEMM */
+#define TASK_GEMM_SUSTAINED "gemm-sustained"
+#define DETAIL_CHOICE "choice"
+/* As TASK_GEMM and TASK_SENSORS; depth, duration_s, load_window_s, warm_windows, bytes,
+ * plants_error
+ */
 #define TASK_BURN "burn"
-#define TASK_MEMORY_TEST                                                    \
-    "memory-test" /* most_bytes (0: all), plants_error, and as TASK_SENSORS \
-                   */
+/* As TASK_SENSORS; most_bytes (0: all), plants_error */
+#define TASK_MEMORY_TEST "memory-test"
 
 /* What a burn does in turn. Its tensor load is in the task's `precision`, if it has one. */
 #define LOAD_TENSOR "tensor"

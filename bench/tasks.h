@@ -5,6 +5,11 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "bench/benchmarks.h"
+
+#define DECLARE_TASK(name, ...) bool task_##name(const json_t *task);
+CARD_BENCHMARKS(DECLARE_TASK)
+
 bool task_nvml(const json_t *task);
 bool task_nvml_gpu(const json_t *task);
 bool task_nvml_load(const json_t *task);
@@ -16,9 +21,9 @@ bool task_cuda(const json_t *task);
 bool task_probe(const json_t *task);
 bool task_cublas(const json_t *task);
 bool task_gemm(const json_t *task);
+bool task_gemm_sustained(const json_t *task);
 bool task_burn(const json_t *task);
 bool task_memory_test(const json_t *task);
-bool task_memory(const json_t *task);
 bool task_host(const json_t *task);
 bool task_p2p(const json_t *task);
 bool task_nccl(const json_t *task);

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 
 #include "bench/clock.h"
+#include "bench/dealer.h"
 
 /* The launch queue must never fill while the gate is closed. */
 #define MOST_GATED_REPEATS 32
 #define BLOCKED_S 0.025
+#define SUSTAINED_WINDOW_S 0.01
 
 int timing_repeats(const json_t *task, double operation_s, double window_s)
 {
@@ -137,6 +139,30 @@ bool time_continuous(const struct operation *operation, int repeats, int warm, i
     return expect_samples(samples, count) &&
            time_unbroken(operation, repeats,
                          (struct window_taker){lacks_samples, take_sample, &counted});
+}
+
+static bool has_time_left(void *dealer, size_t queued)
+{
+    (void)queued;
+    return dealer_wants_more(dealer, clock_now());
+}
+
+static void deal(void *dealer, size_t window, double seconds)
+{
+    /* The first still has the clock of whatever came before. */
+    if (window > 0)
+        dealer_take(dealer, clock_now(), seconds);
+}
+
+bool time_sustained(const struct operation *operation, double operation_s, const json_t *task,
+                    struct samples *samples)
+{
+    const double starts_at = clock_now() + number_at(task, "warm_s");
+    struct dealer dealer = {starts_at, starts_at + number_at(task, "sustained_s"), samples, 0};
+
+    return expect_samples(samples, int_at(task, "samples")) &&
+           time_unbroken(operation, timing_repeats(task, operation_s, SUSTAINED_WINDOW_S),
+                         (struct window_taker){has_time_left, deal, &dealer});
 }
 
 static int ascending(const void *one, const void *other)

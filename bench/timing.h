@@ -42,6 +42,10 @@ bool time_unbroken(const struct operation *operation, int repeats, struct window
 bool time_continuous(const struct operation *operation, int repeats, int warm, int count,
                      struct samples *samples);
 
+/* Short ones for the task's warm_s and sustained_s: by the clock, so unlike cards end together. */
+bool time_sustained(const struct operation *operation, double operation_s, const json_t *task,
+                    struct samples *samples);
+
 double median_seconds(struct samples samples);
 
 /* These send the median and the samples: of work per second, or of microseconds. */

@@ -10,10 +10,13 @@
 #include "bench/tasks.h"
 #include "common/lines.h"
 
+#define TASK_ROW(name, ...) {#name, task_##name},
+
 static const struct {
     const char *name;
     bool (*run)(const json_t *task);
 } tasks[] = {
+    CARD_BENCHMARKS(TASK_ROW) /* such as memory */
     {TASK_NVML, task_nvml},
     {TASK_NVML_GPU, task_nvml_gpu},
     {TASK_NVML_LOAD, task_nvml_load},
@@ -25,9 +28,9 @@ static const struct {
     {TASK_PROBE, task_probe},
     {TASK_CUBLAS, task_cublas},
     {TASK_GEMM, task_gemm},
+    {TASK_GEMM_SUSTAINED, task_gemm_sustained},
     {TASK_BURN, task_burn},
     {TASK_MEMORY_TEST, task_memory_test},
-    {TASK_MEMORY, task_memory},
     {TASK_HOST, task_host},
     {TASK_P2P, task_p2p},
     {TASK_NCCL, task_nccl},

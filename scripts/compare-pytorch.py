@@ -17,7 +17,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "lib"))
 
-from torch_rates import Figures, torch_copies, torch_gemm
+from torch_rates import CUBE, Figures, torch_copies, torch_gemm
 
 PRECISIONS = ("bf16", "fp16", "tf32")
 TARGETS = {"gemm": 0.99, "memory": 0.98, "host": 0.98}
@@ -37,11 +37,8 @@ def run_gpuvet(program: Path, uuid: str, only: str) -> tuple[Figures, dict[str, 
 
 def gemm_round(program: Path, uuid: str) -> tuple[Figures, Figures]:
     ours = run_gpuvet(program, uuid, "gemm")[0]
-    theirs: Figures = {}
-    for name in PRECISIONS:
-        if ("gemm", name, "burst") in ours:
-            theirs |= torch_gemm(name)
-    return ours, theirs
+    names = [name for name in PRECISIONS if ("gemm", name, "burst") in ours]
+    return ours, torch_gemm({name: [CUBE] for name in names})
 
 
 def copy_round(program: Path, uuid: str) -> tuple[Figures, Figures]:

@@ -21,6 +21,7 @@ PAIRS = GPUS * (GPUS - 1)
 TARGET_S = 30
 # As in harness/run/plan.c. Each size is moved twice before its 11 samples.
 REPEATS = 13
+STAGED_REPEATS = 5  # beside a direct copy, as in bench/p2p.c
 PAIR_BYTES = 64 << 20
 SWEEP_BYTES = sum(8 * 8**step for step in range(9))
 SUMS_IN_A_SAMPLE = 8  # of a small size, as in bench/collective.c
@@ -79,7 +80,7 @@ def estimate(
     pairs = seconds_of(slices, "Peer to peer")
     # Processes take turns on one card, so there a sum of 8 bytes takes some 60 ms.
     nccl = seconds_of(slices, "All-reduce") - taking_turns_s
-    copies = PAIRS * 2 * REPEATS * PAIR_BYTES * byte_s
+    copies = PAIRS * (REPEATS + STAGED_REPEATS) * PAIR_BYTES * byte_s
     sweeps = 2 * REPEATS * SWEEP_BYTES * byte_s * 2 * (GPUS - 1) / GPUS
     return [
         ("looking for GPUs", looking, "8 times", GPUS * looking),
@@ -87,9 +88,9 @@ def estimate(
         ("GEMM in every precision", gemm, "at once", gemm),
         ("device memory", memory, "at once", memory),
         ("host link, both ways", host, "8 times", GPUS * host),
-        # The slices share one context. The pairs' process and one-process NCCL make eight, in turn.
-        ("a context", context, "7 more, twice", 2 * (GPUS - 1) * context),
-        ("56 pairs of slices", pairs, "plus two staged copies a pair", pairs + copies),
+        # The slices share one context. The pairs' process makes eight, and NCCL then has them.
+        ("a context", context, "7 more", (GPUS - 1) * context),
+        ("56 pairs of slices", pairs, "plus their copies, staged", pairs + copies),
         ("NCCL's start and end on 8 slices", nccl, "twice, plus staged sweeps", 2 * nccl + sweeps),
     ]
 

@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "bench/benchmarks.h"
+
+#define KIND_ROW(name, variant, metric, unit, deviation, title) \
+    {#name, variant, metric, 0, deviation},
+
 /*
  * Those up to the host link rest on repeats on an H100 and H200s, and the rest on no measurement.
  * docs/compare.md has the table too, and scripts/measure-noise.py prints what belongs here. The
@@ -9,8 +14,8 @@
  */
 const struct figure_kind figure_kinds[] = {
     {"gemm", NULL, "burst", 0, 0.005},
-    {"gemm", NULL, "sustained", 0, 0.01}, /* it wobbles under the power cap */
-    {"memory", "copy", "bandwidth", 0, 0.005},
+    {"gemm", NULL, "sustained", 0, 0.01},     /* it wobbles under the power cap */
+    CARD_BENCHMARKS(KIND_ROW)                 /* such as memory */
     {"host", "to-gpu", "bandwidth", 0, 0.08}, /* shared hosts swing by a third, either way */
     {"host", "from-gpu", "bandwidth", 0, 0.08},
     {"p2p", "direct", "bandwidth", 0, 0.01},
@@ -19,9 +24,6 @@ const struct figure_kind figure_kinds[] = {
     {"allreduce", NULL, NULL, 1 << 20, 0.02},
     {"allreduce", NULL, NULL, 0, 0.05}, /* mostly the cost of launching */
 };
-
-/* Kernels that tie in a burst differ under the power cap, and any of them may be chosen. */
-#define SUSTAINED_FP8_DEVIATION 0.02
 
 const size_t figure_kind_count = ARRAY_LEN(figure_kinds);
 
@@ -37,14 +39,6 @@ const struct figure_kind *kind_of(const json_t *row)
             return kind;
     }
     return NULL;
-}
-
-/* As a kind of its own, fp8 would learn from too few values, and one odd run would blunt it. */
-double default_deviation(const struct figure_kind *kind, const json_t *row)
-{
-    return text_is(row, "variant", "fp8") && text_is(row, "metric", "sustained")
-               ? SUSTAINED_FP8_DEVIATION
-               : kind->usual_deviation;
 }
 
 const char *known_bench(const char *name, size_t length)

@@ -19,9 +19,6 @@ extern const size_t figure_kind_count;
 /* NULL for a row that is not compared, such as one of a burn-in. */
 const struct figure_kind *kind_of(const json_t *row);
 
-/* Of a row of that kind, while there are too few runs to learn from. */
-double default_deviation(const struct figure_kind *kind, const json_t *row);
-
 /* The name as the table has it; NULL if there is no such benchmark. */
 const char *known_bench(const char *name, size_t length);
 

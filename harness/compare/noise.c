@@ -131,7 +131,7 @@ static double assumed_deviation(const struct figure *figure, const json_t *row)
 {
     if (figure->count >= RUNS_TO_TRUST)
         return 0;
-    return hypot(hypot(default_deviation(figure->kind, row), sampling_error(row)),
+    return hypot(hypot(figure->kind->usual_deviation, sampling_error(row)),
                  figure->is_other_card ? CARD_DEVIATION : 0);
 }
 

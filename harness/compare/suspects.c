@@ -31,9 +31,7 @@ static json_t *measure_again(struct run *run, const json_t *suspects)
 
     json_object_set(run->result, "measurements", rows);
     run->suspects = suspects;
-    measure_cards(run);
-    measure_pairs(run);
-    measure_allreduce(run);
+    measure_everything(run);
     run->suspects = NULL;
     json_object_set_new(run->result, "measurements", first);
     return rows;

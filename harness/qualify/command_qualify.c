@@ -49,9 +49,7 @@ static bool test_cards(struct run *run, struct problem *problem)
     struct evidence *evidence = evidence_begin(run);
 
     read_sensors_before(run);
-    measure_cards(run);
-    measure_pairs(run);
-    measure_allreduce(run);
+    measure_everything(run);
     stress_cards(run);
     evidence_end(run, evidence);
     return true;

@@ -158,12 +158,12 @@ static json_t *burn_parameters(const struct run *run, const struct device *devic
 {
     json_t *parameters = gemm_parameters(&run->plan, tensor_precision(device->record), cublas);
 
-    json_object_update_new(parameters, json_pack("{sf si si sI sf sb}", "sustained_window_s",
-                                                 run->plan.stress_window_s, "last_edge",
-                                                 run->plan.burn_edge, "depth", run->plan.burn_depth,
-                                                 "bytes", (json_int_t)run->plan.burn_bytes,
-                                                 "duration_s", run->options->duration_s,
-                                                 "plants_error", run->options->plants_errors));
+    json_object_update_new(
+        parameters,
+        json_pack("{sf si si si sI sf sb}", "load_window_s", run->plan.stress_window_s,
+                  "warm_windows", run->plan.warm_windows, "last_edge", run->plan.burn_edge, "depth",
+                  run->plan.burn_depth, "bytes", (json_int_t)run->plan.burn_bytes, "duration_s",
+                  run->options->duration_s, "plants_error", run->options->plants_errors));
     return with_sensors(device, parameters);
 }
 

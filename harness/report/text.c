@@ -76,6 +76,7 @@ static bool has_single_gpu_rows(const json_t *result)
 void report_measurements(const json_t *result, FILE *out)
 {
     report_cards(result, out);
+    report_other_figures(result, out);
     report_pairs(result, out);
     report_allreduce(result, out);
     if (has_single_gpu_rows(result))

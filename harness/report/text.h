@@ -37,6 +37,7 @@ void report_measurements(const json_t *result, FILE *out);
 
 /* Its parts. Each starts with an empty line, and prints nothing if it has nothing to say. */
 void report_cards(const json_t *result, FILE *out);
+void report_other_figures(const json_t *result, FILE *out);
 void report_pairs(const json_t *result, FILE *out);
 void report_pair_statuses(const json_t *result, const char *bench, const char *title, FILE *out);
 void report_allreduce(const json_t *result, FILE *out);

@@ -10,11 +10,8 @@
 
 static void measure_all(struct run *run)
 {
-    if (run->device_count) {
-        measure_cards(run);
-        measure_pairs(run);
-        measure_allreduce(run);
-    }
+    if (run->device_count)
+        measure_everything(run);
 }
 
 /* Whatever is wrong with the baseline shows before a card has been loaded. */

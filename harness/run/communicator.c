@@ -98,8 +98,13 @@ void communicators_run(struct run *run, struct communicator *list, size_t count,
 static struct worker *rank_worker(const struct run *run, const struct communicator *communicator,
                                   size_t rank)
 {
-    struct worker *worker = worker_for(&communicator->group);
+    struct worker *worker = communicator->spare ? *communicator->spare : NULL;
 
+    if (worker && communicator->layout == SINGLE_PROCESS) {
+        *communicator->spare = NULL;
+        return worker;
+    }
+    worker = worker_for(&communicator->group);
     if (!worker)
         return NULL;
     json_object_update(worker->variables, (json_t *)communicator->variables);

@@ -13,6 +13,7 @@ struct communicator {
     struct group group;
     enum process_layout layout;
     const json_t *variables; /* changes to its workers' environment, or NULL */
+    struct worker **spare;   /* an idle one of this group that a single process takes, or NULL */
 
     /* Of one that goes on in other nodes; otherwise 0. */
     size_t first_rank, all_ranks;

@@ -12,8 +12,13 @@ struct plan {
     int first_edge, last_edge; /* GEMM grows from one to the other as far as the card allows */
     int candidates;
     double rest_s;
-    int warm_windows;
-    double sustained_window_s; /* 0: burst alone */
+
+    /*
+     * A card holds its power limit as a mean over about a second. So a rested one draws more at
+     * first, and then its clock swings with that period. A figure spans one swing.
+     */
+    double warm_s;
+    double sustained_s; /* 0: burst alone */
 
     double host_window_s; /* longer, since other work on the host makes this link unsteady */
     size_t memory_bytes, host_bytes, p2p_bytes;
@@ -22,6 +27,7 @@ struct plan {
      * checked. */
     int burn_edge, burn_depth;
     double stress_window_s;               /* of the burn, and of all host links at once */
+    int warm_windows;                     /* of those, before any is kept */
     size_t burn_bytes, most_tested_bytes; /* 0: the memory test takes all that is free */
 
     size_t first_bytes, last_bytes, factor;

@@ -113,10 +113,9 @@ void cards_choose_cublas(struct cards *cards)
 
 json_t *gemm_parameters(const struct plan *plan, const char *precision, json_t *library)
 {
-    return json_pack("{ss* sO? si si si sf si sf}", "precision", precision, "library", library,
+    return json_pack("{ss* sO? si si si sf}", "precision", precision, "library", library,
                      "first_edge", plan->first_edge, "last_edge", plan->last_edge, "candidates",
-                     plan->candidates, "rest_s", plan->rest_s, "warm_windows", plan->warm_windows,
-                     "sustained_window_s", plan->sustained_window_s);
+                     plan->candidates, "rest_s", plan->rest_s);
 }
 
 json_t *host_parameters(const struct run *run, const struct device *device, bool to_gpu)

@@ -178,3 +178,9 @@ void run_record_one_gpu(struct run *run, const char *bench, const struct metric 
     run_record(run, result_subject(bench, NULL, group_ids(&one)), metrics, &outcome);
     outcome_free(&outcome);
 }
+
+void measure_everything(struct run *run)
+{
+    measure_cards(run);
+    measure_allreduce(run, measure_pairs(run));
+}

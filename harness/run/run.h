@@ -86,7 +86,12 @@ void record_sweep(struct run *run);
 /* The stages, in order. */
 bool take_inventory(struct run *run, struct problem *problem);
 void measure_cards(struct run *run);
-void measure_pairs(struct run *run);
-void measure_allreduce(struct run *run);
+
+/* Contexts are slow to make. So if all went well, the pairs' worker goes on to the all-reduce. */
+struct worker *measure_pairs(struct run *run);
+void measure_allreduce(struct run *run, struct worker *stolen_spare);
+
+/* Those three. */
+void measure_everything(struct run *run);
 
 #endif

@@ -141,7 +141,7 @@ static void measure_groups(struct run *run, const struct library_choice *nccl, c
     }
 }
 
-static void measure_usable(struct run *run)
+static void measure_usable(struct run *run, struct worker **spare)
 {
     static const enum process_layout layouts[] = {SINGLE_PROCESS, MULTI_PROCESS};
     struct library_choice nccl = {.worker = worker_new(json_object())};
@@ -151,12 +151,15 @@ static void measure_usable(struct run *run)
     for (size_t i = 0; i < ARRAY_LEN(layouts); i++) {
         struct sweep sweep = {
             .run = run,
-            .communicator = {.group = run_usable_devices(run), .layout = layouts[i]},
+            .communicator = {.group = run_usable_devices(run),
+                             .layout = layouts[i],
+                             .spare = spare},
             .kind = "all",
         };
 
         if (sweep.communicator.group.count > 1)
             run_sweep(&sweep, &nccl, run->plan.first_bytes);
+        workers_free(&run->supervisor, spare, 1);
     }
 
     const struct group usable = run_usable_devices(run);
@@ -179,17 +182,15 @@ void record_sweep(struct run *run)
                                       (json_int_t)plan->factor));
 }
 
-void measure_allreduce(struct run *run)
+static void measure_or_explain(struct run *run, struct worker **spare)
 {
-    if (!run_wants(run, TASK_ALLREDUCE, NULL))
-        return;
     record_sweep(run);
     if (run->device_count == 1) {
         run_record_one_gpu(run, TASK_ALLREDUCE, metrics);
         return;
     }
     if (run_usable_devices(run).count > 1)
-        measure_usable(run);
+        measure_usable(run, spare);
     for (size_t i = 0; i < run->device_count; i++) {
         const struct group one = group_of(&run->devices[i]);
 
@@ -201,4 +202,11 @@ void measure_allreduce(struct run *run)
         run_record(run, result_subject(TASK_ALLREDUCE, NULL, group_ids(&one)), metrics, &outcome);
         outcome_free(&outcome);
     }
+}
+
+void measure_allreduce(struct run *run, struct worker *stolen_spare)
+{
+    if (run_wants(run, TASK_ALLREDUCE, NULL))
+        measure_or_explain(run, &stolen_spare);
+    workers_free(&run->supervisor, &stolen_spare, 1);
 }

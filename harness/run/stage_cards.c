@@ -1,52 +1,27 @@
 /* What is measured on each card alone: GEMM, memory and the host link. One worker per card. */
-#include "bench/precision.h"
+#include "bench/benchmarks.h"
 #include "harness/base/progress.h"
 #include "harness/run/health.h"
-#include "harness/run/rounds.h"
+#include "harness/run/stage_gemm.h"
+
+#define BENCHMARK_ROW(name, variant, metric, unit, deviation, title) \
+    {#name, variant, {{metric, unit}, {NULL, NULL}}, title},
+
+static const struct benchmark {
+    const char *name, *variant;
+    struct metric metrics[2];
+    const char *title;
+} benchmarks[] = {CARD_BENCHMARKS(BENCHMARK_ROW)};
 
 static const struct metric bandwidth[] = {{"bandwidth", "GB/s"}, {NULL, NULL}};
 
-static bool lacks(const struct device *device, const struct precision *precision)
-{
-    const int capability = device_capability(device->record);
-
-    return capability && !precision_is_native(precision, capability);
-}
-
-static void measure_gemm(struct cards *cards, const struct precision *precision)
+static void measure_benchmark(struct cards *cards, const struct benchmark *benchmark)
 {
     struct run *run = cards->run;
-    const struct metric metrics[] = {
-        {"burst", "TFLOP/s"},
-        {run->plan.sustained_window_s > 0 ? "sustained" : NULL, "TFLOP/s"},
-        {NULL, NULL},
-    };
-    struct round round = {.bench = TASK_GEMM, .variant = precision->name, .metrics = metrics};
+    struct round round = {
+        .bench = benchmark->name, .variant = benchmark->variant, .metrics = benchmark->metrics};
 
-    for (size_t i = 0; i < run->device_count; i++) {
-        const struct library_choice *cublas = &cards->cublas[i];
-        struct device *device = &run->devices[i];
-
-        if (lacks(device, precision))
-            round_record_instead(run, &round, device,
-                                 outcome_unsupported("the card lacks this precision"));
-        else if (cublas->device && !cublas->library)
-            round_record(run, &round, device, &cublas->outcome);
-        else
-            round_enter(cards, &round, i,
-                        gemm_parameters(&run->plan, precision->name, cublas->library));
-    }
-    if (round.group.count)
-        run_step(run, "GEMM in %s", precision->name);
-    round_play(cards, &round);
-}
-
-static void measure_memory(struct cards *cards)
-{
-    struct run *run = cards->run;
-    struct round round = {.bench = TASK_MEMORY, .variant = "copy", .metrics = bandwidth};
-
-    run_step(run, "Device memory");
+    run_step(run, "%s", benchmark->title);
     for (size_t i = 0; i < run->device_count; i++)
         round_enter(cards, &round, i,
                     json_pack("{sI sf}", "bytes", (json_int_t)run->plan.memory_bytes, "rest_s",
@@ -93,14 +68,15 @@ void measure_cards(struct run *run)
     cards_open(&cards, run);
     if (run->is_probing)
         probe_cards(&cards);
+
     /* Even for one suspect, all cards and precisions: they share power, and build up heat. */
-    if (run_wants(run, TASK_GEMM, NULL)) {
-        cards_choose_cublas(&cards);
-        for (size_t i = 0; i < PRECISION_COUNT; i++)
-            measure_gemm(&cards, &precisions[i]);
-    }
-    if (run_wants(run, TASK_MEMORY, NULL))
-        measure_memory(&cards);
+    json_t *to_sustain = run_wants(run, TASK_GEMM, NULL) ? measure_bursts(&cards) : NULL;
+
+    /* Before the power cap holds the clocks down. */
+    for (size_t i = 0; i < ARRAY_LEN(benchmarks); i++)
+        if (run_wants(run, benchmarks[i].name, NULL))
+            measure_benchmark(&cards, &benchmarks[i]);
+    measure_sustained(&cards, to_sustain);
     if (run_wants(run, TASK_HOST, NULL)) {
         run_step(run, "Host link, one card at a time");
         for (size_t i = 0; i < run->device_count; i++) {

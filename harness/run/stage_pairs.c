@@ -9,6 +9,7 @@ struct pairs {
     struct run *run;
     struct worker *worker;
     int hung;
+    bool any_failed;
 };
 
 static const struct metric metrics[] = {{"bandwidth", "GB/s"}, {"latency", "us"}, {NULL, NULL}};
@@ -45,6 +46,7 @@ static void measure_pair(struct pairs *pairs, const struct group *pair)
 
     run_record(run, result_subject(TASK_P2P, NULL, group_ids(pair)), metrics, &outcome);
     pairs->hung += outcome.status == STATUS_HANG;
+    pairs->any_failed |= status_is_failure(outcome.status);
     health_doubt(&doubted, pair, &outcome);
     if (doubted.count) {
         /* The next worker must not see a card that the check rules out. */
@@ -54,16 +56,16 @@ static void measure_pair(struct pairs *pairs, const struct group *pair)
     outcome_free(&outcome);
 }
 
-void measure_pairs(struct run *run)
+struct worker *measure_pairs(struct run *run)
 {
     const size_t count = run->device_count;
     struct pairs pairs = {.run = run};
 
     if (!run_wants(run, TASK_P2P, NULL))
-        return;
+        return NULL;
     if (count == 1) {
         run_record_one_gpu(run, TASK_P2P, metrics);
-        return;
+        return NULL;
     }
     run_step(run, "Peer to peer, one pair at a time");
     /* Neighbours first, so that the first few hangs do not all seem to accuse GPU 0. */
@@ -76,5 +78,7 @@ void measure_pairs(struct run *run)
                 measure_pair(&pairs, &pair);
         }
     }
-    workers_free(&run->supervisor, &pairs.worker, 1);
+    if (pairs.any_failed)
+        workers_free(&run->supervisor, &pairs.worker, 1);
+    return pairs.worker;
 }

@@ -22,7 +22,7 @@ static bool measure_and_plan(struct run *run, struct problem *problem)
     if (run->device_count)
         measure_cards(run);
     if (run->device_count && options_include(run->options, TASK_ALLREDUCE))
-        measure_allreduce(run);
+        measure_allreduce(run, NULL);
     return plan_split(run->result, problem);
 }
 

@@ -12,7 +12,7 @@ import re
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -23,16 +23,18 @@ Shape = Sequence[int]  # rows and columns of the product, and the depth
 
 SAMPLES = 11
 CUBE = (8192, 8192, 8192)
-REST_S = 0.2
+REST_S = 0.2  # longer than gpuvet's, whose card is half rested already
 BURST_WINDOW_S = 0.002
-WARM_WINDOWS = 4
-WINDOW_S = 0.045
+COOL_S = 1.0  # a card remembers its power for so long
+WARM_S = 0.5
+SUSTAINED_S = 0.88
+WINDOW_S = 0.01
 GATE_CYCLES = 500_000
-TYPES = {
+TYPES = {  # in the order in which gpuvet sustains them
+    "fp8": torch.float8_e4m3fn,
     "bf16": torch.bfloat16,
     "fp16": torch.float16,
     "tf32": torch.float32,
-    "fp8": torch.float8_e4m3fn,
 }
 
 used_buffers: list[torch.Tensor] = []
@@ -74,20 +76,45 @@ def multiplication(name: str, shape: Shape) -> Operation:
     return lambda: torch._scaled_mm(a, b.T, one, one, out_dtype=torch.bfloat16)
 
 
-def torch_gemm(name: str, shapes: Sequence[Shape] = (CUBE,)) -> Figures:
-    """At the shape whose burst is the fastest."""
-    torch.backends.cuda.matmul.allow_tf32 = name == "tf32"
+def time_sustained(operation: Operation, operation_s: float, warm_s: float) -> float:
+    """As bench/timing.c has it."""
+    repeats = repeats_in(WINDOW_S, operation_s)
+    starts_at = time.monotonic() + warm_s
+    marks: list[torch.cuda.Event] = []
+    windows: list[float] = []
+    while time.monotonic() < starts_at + SUSTAINED_S or len(windows) < SAMPLES:
+        for _ in range(repeats):
+            operation()
+        marks.append(torch.cuda.Event(enable_timing=True))
+        marks[-1].record()
+        if len(marks) > 2:
+            marks[-2].synchronize()
+            if time.monotonic() >= starts_at:
+                windows.append(marks[-3].elapsed_time(marks[-2]) * 1e-3 / repeats)
+    torch.cuda.synchronize()
+    return statistics.median(statistics.fmean(windows[i::SAMPLES]) for i in range(SAMPLES))
 
-    def entrant(shape: Shape) -> tuple[float, float, Operation]:
+
+def torch_gemm(shapes_by_precision: Mapping[str, Sequence[Shape]]) -> Figures:
+    """Each at the shape whose burst is the fastest: all bursts, and then one unbroken load."""
+    torch.backends.cuda.matmul.allow_tf32 = True
+
+    def entrant(name: str, shape: Shape) -> tuple[float, float, Operation]:
         multiply = multiplication(name, shape)
         return 2e-12 * math.prod(shape), time_burst(multiply), multiply
 
-    teraflop, burst, multiply = max(map(entrant, shapes), key=lambda each: each[0] / each[1])
-    windows = time_windows(multiply, repeats_in(WINDOW_S, burst), WARM_WINDOWS + SAMPLES)
-    return {
-        ("gemm", name, "burst"): teraflop / burst,
-        ("gemm", name, "sustained"): teraflop / statistics.median(windows[WARM_WINDOWS:]),
+    best = {
+        name: max((entrant(name, shape) for shape in shapes), key=lambda each: each[0] / each[1])
+        for name in TYPES
+        if (shapes := shapes_by_precision.get(name))
     }
+    figures: Figures = {}
+    for turn, (name, (teraflop, burst, multiply)) in enumerate(best.items()):
+        sustained = time_sustained(multiply, burst, 0 if turn else WARM_S)
+        figures["gemm", name, "burst"] = teraflop / burst
+        figures["gemm", name, "sustained"] = teraflop / sustained
+    time.sleep(COOL_S)
+    return figures
 
 
 def copy_rate(to: torch.Tensor, source: torch.Tensor, repeats: int) -> float:
@@ -129,16 +156,9 @@ def loaded_nccl() -> dict[str, object]:
     return {"nccl": major * 10000 + minor * 100 + patch}
 
 
-def gemm_at(shapes_by_precision: str) -> Figures:
-    figures: Figures = {}
-    for name, shapes in json.loads(shapes_by_precision).items():
-        figures |= torch_gemm(name, shapes)
-    return figures
-
-
 def main(work: str, *arguments: str) -> None:
     if work == "gemm":
-        figures, others = map(gemm_at, arguments)
+        figures, others = (torch_gemm(json.loads(each)) for each in arguments)
     else:
         figures, others = torch_allreduce(int(arguments[0]), arguments[1]), {}
     answer = {"figures": list(figures.items()), "others": list(others.items())}

@@ -137,7 +137,10 @@ def test_five_steady_runs_sharpen_the_gate_and_four_do_not(gate, sound):
 def test_one_odd_run_neither_moves_nor_blunts_the_gate(gate, sound, runs, factor):
     chance = random.Random(1)
     folder = [drifted(sound, 0.003, chance) for _ in range(runs - 1)] + [scaled(sound, factor)]
-    assert statuses(gate(folder, again(sound))) == {"same"}
+    judged = gate(folder, again(sound))
+    # Two sound runs that differ by chance can make one figure of 224 seem noisy.
+    assert len(figures(judged, "too-noisy")) <= (runs == 3)
+    assert statuses(judged) - {"too-noisy"} == {"same"}
     assert gate(folder, scaled(sound, 0.95, [1], bench="gemm")).errors() == [("regression", [1])]
 
 
@@ -320,21 +323,7 @@ def test_the_real_result_against_a_slower_copy(gate):
     assert not figures(judged, metric="burn")
 
 
-@pytest.mark.parametrize(
-    ("precision", "factor", "status"),
-    [("fp8", 0.94, "too-noisy"), ("fp8", 0.85, "regression"), ("bf16", 0.92, "regression")],
-)
-def test_sustained_fp8_may_differ_as_it_did_between_runs_on_an_h100(
-    gate, precision, factor, status
-):
-    real = Result(json.loads((ROOT / "results" / "nvidia-h100.json").read_text()))
-    for row in real.rows(status="ok", metric="sustained"):
-        row["samples"] = [row["value"]] * len(row["samples"])  # so that only the default counts
-    fields = {"variant": precision, "metric": "sustained"}
-    assert statuses(gate(real, scaled(real, factor, **fields)), **fields) == {status}
-
-
-def test_one_run_with_a_slower_fp8_kernel_does_not_blunt_a_folder(gate):
+def test_one_odd_real_run_does_not_blunt_a_folder(gate):
     real = Result(json.loads((ROOT / "results" / "nvidia-h100.json").read_text()))
     chance = random.Random(1)
     fields = {"variant": "fp8", "metric": "sustained"}

@@ -4,6 +4,8 @@ import pytest
 from driving import run
 
 TIMEOUT = ["--timeout", 1]
+LOAD_AFTER_BURSTS_S = 22
+LOAD_OF_PAIRS_S = 6
 BENCHES = {"gemm", "memory", "host", "p2p", "allreduce"}
 VERDICTS = {"hang": "hang", "crash": "error", "error": "error", "corrupt": "wrong"}
 
@@ -226,3 +228,33 @@ def test_a_refusal_of_fp32_does_not_pass(node):
 def test_a_rank_may_wait_for_one_that_is_still_starting(node):
     result = run_with(node, "slow", "context", "--only", "allreduce", gpus=[1], factor=0.05)
     assert result["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("effect", "status"), [("hang", "hang"), ("crash", "error")])
+def test_a_card_that_fails_under_lasting_load_keeps_its_bursts(node, effect, status):
+    # Later than three bursts, and sooner than a new worker gets through the rest.
+    fault = {"effect": effect, "in": "gemm", "gpus": [1], "after_s": LOAD_AFTER_BURSTS_S}
+    result = run("--simulate", node(faults=[fault]), "--only", "gemm", *TIMEOUT)
+    assert result["verdict"] == status
+    assert result.statuses(metric="burst") == {"ok"}
+    (failed,) = result.rows(status=status)
+    assert (result.gpus(failed), failed["variant"], failed["metric"]) == ([1], "fp16", "sustained")
+    for precision, rate in ("fp32", 14), ("fp64", 7):
+        row = result.row([1], variant=precision, metric="sustained")
+        assert row["value"] == pytest.approx(rate, rel=0.02)
+        assert "choice" not in row
+
+
+@pytest.mark.parametrize(
+    ("pair_faults", "is_reused"),
+    [([], True), ([{"effect": "corrupt", "in": "peer-copy", "gpus": [0, 1]}], False)],
+)
+def test_one_process_nccl_has_the_pairs_contexts_only_if_all_went_well(
+    node, pair_faults, is_reused
+):
+    worn = {"effect": "slow", "in": "allreduce", "factor": 0.5, "after_s": LOAD_OF_PAIRS_S}
+    path = node(faults=[*pair_faults, worn], allreduce_gbs=10)
+    result = run("--simulate", path, "--only", "p2p,allreduce", "-b", "1M", "-e", "1M")
+    rates = {row["variant"]: row["value"] for row in result.rows(metric="busbw")}
+    expected = {"single-process": 5 if is_reused else 10, "multi-process": 10}
+    assert rates == pytest.approx(expected, rel=0.02)

@@ -22,8 +22,8 @@ def test_each_step_grows_as_the_schedule_has_it():
     sums = {"metric": "algbw", "bytes": 8, "samples": [32e-9] * 3}
     taking_turns_s = SCRIPT["summing_s"]({"measurements": [sums, sums | {"metric": "busbw"}]})
     rows = SCRIPT["estimate"](card, {"Device memory": 0.75}, slices, 1e-10, taking_turns_s)
-    # At 10 GB/s, a pair's 26 copies of 64 MiB take 0.174 s, and a sweep of 153 MB takes 0.349 s.
-    expected = [0.8, 0.5, 3, 0.25, 4, 7, 2 + 56 * 0.1745, 2 * (3 + 0.349)]
+    # At 10 GB/s, a pair's 18 copies of 64 MiB take 0.121 s, and a sweep of 153 MB takes 0.349 s.
+    expected = [0.8, 0.5, 3, 0.25, 4, 3.5, 2 + 56 * 0.1208, 2 * (3 + 0.349)]
     assert [row[-1] for row in rows] == pytest.approx(expected, rel=1e-3)
 
 

@@ -1,6 +1,7 @@
 """`gpuvet report`, and reports written by the commands themselves: what each format says."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -194,3 +195,13 @@ def test_promtool_accepts_it(node, tmp_path, command):
     metrics = report(tmp_path / "r.json", H200, form="prometheus")
     assert values(metrics, "gpuvet_gpu_info", name='a "b" \\n {c} ü') == [1, 1]
     subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
+
+
+@pytest.mark.parametrize("form", ["text", "html", "markdown"])
+def test_a_benchmark_of_a_newer_gpuvet_is_shown(tmp_path, form):
+    result = real_result()
+    assert "Other figures" not in report(save(tmp_path / "old.json", result), form=form)
+    memory = next(row for row in result["measurements"] if row["bench"] == "memory")
+    result["measurements"].append(memory | {"bench": "cache", "value": 7654})
+    shown = report(save(tmp_path / "new.json", result), form=form)
+    assert re.search(r"Other figures.*7654.*cache copy bandwidth", shown, re.S)

@@ -39,7 +39,10 @@ def test_an_interrupted_run_saves_what_it_has(stalling, tmp_path, signal_number)
         report = job.communicate(timeout=60)[0]
     result = Result(json.loads(saved.read_text()))
     assert (job.returncode, result["verdict"], result["interrupted"]) == (6, "incomplete", True)
-    assert result.statuses(bench="gemm") == {"ok"}
+    assert result.statuses(metric="burst") == {"ok"}
+    assert {row["cause"] for row in result.rows(variant="fp32", metric="sustained")} == {
+        "interrupted"
+    }
     for bench in "memory", "host", "p2p", "allreduce":
         assert {row["cause"] for row in result.rows(bench=bench)} == {"interrupted"}
     assert "the run was interrupted" in report

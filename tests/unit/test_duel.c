@@ -63,12 +63,17 @@ static struct card card_with_best_at(size_t place, double (*clock)(int), int eve
     return card;
 }
 
+static struct duel_winners winners_of(struct card *card, size_t entrants)
+{
+    struct duel_winners winners = {SIZE_MAX, SIZE_MAX};
+
+    assert_true(duel_find_winners((struct duel_timer){measure_rate, card}, entrants, &winners));
+    return winners;
+}
+
 static size_t fastest_of(struct card *card, size_t entrants)
 {
-    size_t fastest = SIZE_MAX;
-
-    assert_true(duel_find_fastest((struct duel_timer){measure_rate, card}, entrants, &fastest));
-    return fastest;
+    return winners_of(card, entrants).fastest;
 }
 
 static void the_best_wins_whenever_the_clock_jumps(void **state)
@@ -105,6 +110,31 @@ static void a_tie_goes_to_the_first(void **state)
     assert_int_equal(fastest_of(&card, 3), 0);
 }
 
+static void a_near_tie_has_no_clear_winner_but_the_first(void **state)
+{
+    double (*const clocks[])(int) = {steady, step_up, step_down, dip, hiccup};
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(clocks); i++) {
+        for (int event_at = 0; event_at < LONGEST; event_at++) {
+            /* fp8's best on an H100. */
+            struct card card = {{1439, 1451, 1424, 1442}, clocks[i], .event_at = event_at};
+
+            assert_int_equal(winners_of(&card, 4).clear, 0);
+        }
+    }
+}
+
+static void small_leads_add_up_to_a_clear_one(void **state)
+{
+    struct card card = {.speeds = {1000, 1013, 1026, 1036}, .clock = steady};
+    const struct duel_winners winners = winners_of(&card, 4);
+
+    (void)state;
+    assert_int_equal(winners.clear, 2);
+    assert_int_equal(winners.fastest, 3);
+}
+
 static void one_entrant_is_not_timed(void **state)
 {
     struct card card = card_with_best_at(1, steady, 0);
@@ -119,11 +149,11 @@ static void a_failed_timing_ends_it(void **state)
     (void)state;
     for (int fails_at = 1; fails_at < 20; fails_at++) {
         struct card card = card_with_best_at(1, steady, 0);
-        size_t fastest = 0;
+        struct duel_winners winners;
 
         card.fails_at = fails_at;
-        assert_false(duel_find_fastest((struct duel_timer){measure_rate, &card}, ARRAY_LEN(speeds),
-                                       &fastest));
+        assert_false(duel_find_winners((struct duel_timer){measure_rate, &card}, ARRAY_LEN(speeds),
+                                       &winners));
         assert_int_equal(card.timings, fails_at);
     }
 }
@@ -134,6 +164,8 @@ int main(void)
         cmocka_unit_test(the_best_wins_whenever_the_clock_jumps),
         cmocka_unit_test(a_rising_clock_does_not_favour_the_late),
         cmocka_unit_test(a_tie_goes_to_the_first),
+        cmocka_unit_test(a_near_tie_has_no_clear_winner_but_the_first),
+        cmocka_unit_test(small_leads_add_up_to_a_clear_one),
         cmocka_unit_test(one_entrant_is_not_timed),
         cmocka_unit_test(a_failed_timing_ends_it),
     };

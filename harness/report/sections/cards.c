@@ -1,5 +1,6 @@
 /* What each card does by itself: GEMM and bandwidths. */
 #include "bench/precision.h"
+#include "harness/report/other_figures.h"
 #include "harness/report/sections/sections.h"
 
 struct column {
@@ -140,4 +141,24 @@ void section_bandwidth(json_t *document, const json_t *result)
                               "GB/s: device memory (read plus written), and the link to the host",
                               IDENTITY_HEADINGS),
                result, columns, count);
+}
+
+void section_other_figures(json_t *document, const json_t *result)
+{
+    json_t *table = document_table(document, "", IDENTITY_HEADINGS "|figure|what");
+    const json_t *figure = NULL;
+    char name[OTHER_NAME_SIZE];
+
+    FOR_EACH (figure, json_object_get(result, "measurements")) {
+        const json_t *card = card_of_other_figure(result, figure, name);
+
+        if (!card)
+            continue;
+
+        json_t *row = table_row(table);
+
+        row_identity(row, card);
+        row_figure(row, figure);
+        row_text(row, COLOUR_NONE, "%s", name);
+    }
 }

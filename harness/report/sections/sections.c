@@ -15,6 +15,7 @@ static const struct {
     {"Probes", section_probes},
     {"Matrix products", section_gemm},
     {"Memory and host links", section_bandwidth},
+    {"Other figures", section_other_figures},
     {"Peer to peer", section_pairs},
     {"All-reduce", section_allreduce},
     {"Batch split", section_split},

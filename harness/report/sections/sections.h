@@ -10,8 +10,8 @@
 typedef void section(json_t *document, const json_t *result);
 
 section section_card_verdicts, section_comparison, section_fleet, section_job, section_probes,
-    section_gemm, section_bandwidth, section_pairs, section_allreduce, section_split, section_burn,
-    section_gpus, section_machine;
+    section_gemm, section_bandwidth, section_other_figures, section_pairs, section_allreduce,
+    section_split, section_burn, section_gpus, section_machine;
 
 /* The table and the heat map of a pair matrix. Without a metric, they show statuses. */
 void add_pair_matrix(json_t *document, const json_t *result, const char *bench, const char *metric,
