@@ -6,7 +6,7 @@
 
 #include "bench/worker.h"
 #include "common/json.h"
-#include "harness/cli/commands.h"
+#include "harness/cli/command_table.h"
 #include "harness/cli/completion.h"
 #include "harness/cli/man_page.h"
 

@@ -1,6 +1,6 @@
 #include "harness/analysis/patterns.h"
 
-#include "harness/analysis/failing_sets.h"
+#include "harness/result/failing_sets.h"
 
 struct census {
     size_t failing, sound;

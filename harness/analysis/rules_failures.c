@@ -1,7 +1,7 @@
 /* Findings for hangs, errors and wrong data: one for each smallest set of GPUs that fails. */
-#include "harness/analysis/failing_sets.h"
 #include "harness/analysis/rules.h"
 #include "harness/diagnose/causes.h"
+#include "harness/result/failing_sets.h"
 
 #define MOST_ROWS_AS_EVIDENCE 6
 

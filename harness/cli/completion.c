@@ -1,7 +1,7 @@
 #include "harness/cli/completion.h"
 
 #include "common/text.h"
-#include "harness/cli/commands.h"
+#include "harness/cli/command_table.h"
 #include "harness/cli/option_choices.h"
 
 /* Needs no bash-completion package, and leaves file names, with their quoting, to readline. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "harness/cli/commands.h"
+#include "harness/cli/command_table.h"
 #include "harness/cli/option_choices.h"
 
 /* Without hyphenation, so that a search finds every option. */

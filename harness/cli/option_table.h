@@ -2,7 +2,7 @@
 #ifndef HARNESS_CLI_OPTION_TABLE_H
 #define HARNESS_CLI_OPTION_TABLE_H
 
-#include "harness/cli/options.h"
+#include "harness/cli/parser.h"
 
 /* In a help text, this stands for the words that the option takes. */
 #define CHOICES "{}"

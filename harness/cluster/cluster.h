@@ -13,9 +13,9 @@
 #ifndef HARNESS_CLUSTER_CLUSTER_H
 #define HARNESS_CLUSTER_CLUSTER_H
 
-#include "harness/cli/procedure.h"
 #include "harness/cluster/board.h"
 #include "harness/cluster/launcher.h"
+#include "harness/procedure/procedure.h"
 
 struct cluster {
     struct procedure merging; /* first, so that it leads back here */

@@ -2,7 +2,7 @@
 #ifndef HARNESS_CLUSTER_LAUNCHED_H
 #define HARNESS_CLUSTER_LAUNCHED_H
 
-#include "harness/cli/procedure.h"
+#include "harness/procedure/procedure.h"
 
 /* As carry_out, but once on each node; and under --cluster, with the other nodes. */
 void carry_out_launched(const struct procedure *procedure, const struct options *options,

@@ -4,11 +4,11 @@
 
 #include "bench/protocol.h"
 #include "harness/analysis/analysis.h"
-#include "harness/analysis/rules.h"
 #include "harness/base/shell_words.h"
 #include "harness/compare/comparison.h"
 #include "harness/compare/noise.h"
 #include "harness/compare/wording.h"
+#include "harness/result/finding.h"
 
 #define MOST_EVIDENCE 24
 #define MOST_SUSPECTS 8

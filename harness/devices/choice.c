@@ -6,9 +6,9 @@
 #include "harness/devices/claims.h"
 #include "harness/devices/mask.h"
 #include "harness/devices/pick.h"
+#include "harness/devices/selection.h"
 #include "harness/devices/surroundings.h"
 #include "harness/devices/visibility_facts.h"
-#include "harness/run/selection.h"
 
 /* Each lost race means that another command has taken a GPU, or is about to let go of one. */
 #define MOST_RACES (4 * MAX_GPUS)

@@ -2,7 +2,7 @@
 #ifndef HARNESS_DEVICES_PICK_H
 #define HARNESS_DEVICES_PICK_H
 
-#include "harness/analysis/rules.h"
+#include "harness/result/finding.h"
 
 /*
  * The ids of `count` idle GPUs, in nvidia-smi's order; an empty list if there are too few. Those

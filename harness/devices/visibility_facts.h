@@ -2,7 +2,7 @@
 #ifndef HARNESS_DEVICES_VISIBILITY_FACTS_H
 #define HARNESS_DEVICES_VISIBILITY_FACTS_H
 
-#include "harness/analysis/rules.h"
+#include "harness/result/finding.h"
 
 #define CUDA_DRIVER_TOO_OLD 35
 #define NVML_GPU_IS_LOST 15
@@ -71,5 +71,7 @@ rule rule_mask, rule_order_variable, rule_misspelt, rule_script; /* rules_mask.c
 rule rule_unbound_cards, rule_unlisted_cards;                    /* rules_bus.c */
 rule rule_slurm, rule_container, rule_permissions;               /* rules_access.c */
 rule rule_no_driver, rule_libcuda, rule_uvm, rule_fabric;        /* rules_driver.c */
+
+rule rule_no_gpu, rule_nvml, rule_stuck_workers;
 
 #endif

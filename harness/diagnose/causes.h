@@ -2,7 +2,7 @@
 #ifndef HARNESS_DIAGNOSE_CAUSES_H
 #define HARNESS_DIAGNOSE_CAUSES_H
 
-#include "harness/analysis/rules.h"
+#include "harness/result/finding.h"
 
 /*
  * Adds evidence, suspects and untested remedies to a finding. `rows` are the measurements, probes
@@ -12,5 +12,10 @@ void name_causes(const json_t *result, const json_t *rows, json_t *finding);
 
 /* What deserves a finding though no probe failed: a wedged card, orphans, Xid events. */
 rule rule_machine_causes;
+
+rule rule_what_works;
+
+/* Adds the settings that were tried on these rows, as remedies. */
+void add_cures(const json_t *result, const json_t *rows, json_t *finding);
 
 #endif

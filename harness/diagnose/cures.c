@@ -1,8 +1,8 @@
 /* The search for the fewest changes to NCCL's environment that make a failing set work. */
-#include "harness/analysis/failing_sets.h"
 #include "harness/base/progress.h"
 #include "harness/diagnose/cure_settings.h"
 #include "harness/diagnose/probing.h"
+#include "harness/result/failing_sets.h"
 
 #define REPEATS 3
 /* Each costs a deadline at least, and they are likely to have one cause. */

@@ -2,7 +2,7 @@
 #ifndef HARNESS_DIAGNOSE_PYTHON_H
 #define HARNESS_DIAGNOSE_PYTHON_H
 
-#include "harness/analysis/rules.h"
+#include "harness/result/finding.h"
 #include "harness/run/run.h"
 
 /*

@@ -1,8 +1,9 @@
 /* What `diagnose` has seen to work: cures, the largest sound set, or everything. */
 #include <string.h>
 
-#include "harness/analysis/failing_sets.h"
-#include "harness/analysis/rules.h"
+#include "harness/diagnose/causes.h"
+#include "harness/result/failing_sets.h"
+#include "harness/result/finding.h"
 
 #define MASK_SIZE (MAX_GPUS * 48)
 

@@ -3,7 +3,7 @@
 #ifndef HARNESS_QUALIFY_EARLIER_H
 #define HARNESS_QUALIFY_EARLIER_H
 
-#include "harness/cli/options.h"
+#include "harness/base/options.h"
 #include "harness/result/result.h"
 
 /* Sets "baseline" and "references". Call it before any GPU work: a bad file is bad usage. */

@@ -2,7 +2,7 @@
 #ifndef HARNESS_QUALIFY_QUALIFY_H
 #define HARNESS_QUALIFY_QUALIFY_H
 
-#include "harness/analysis/rules.h"
+#include "harness/result/finding.h"
 #include "harness/run/rounds.h"
 
 /* stage_stress.c. Each card's sensors and counters go to its "health", under "before" and "after".

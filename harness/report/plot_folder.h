@@ -2,7 +2,7 @@
 #ifndef HARNESS_REPORT_PLOT_FOLDER_H
 #define HARNESS_REPORT_PLOT_FOLDER_H
 
-#include "harness/cli/options.h"
+#include "harness/base/options.h"
 
 /* Checks the options, and makes the folder if they name one. */
 bool plot_folder_prepare(const struct options *options, struct problem *problem);

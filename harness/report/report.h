@@ -2,7 +2,7 @@
 #ifndef HARNESS_REPORT_REPORT_H
 #define HARNESS_REPORT_REPORT_H
 
-#include "harness/cli/options.h"
+#include "harness/base/options.h"
 #include "harness/report/redact.h"
 #include "harness/report/text.h"
 

@@ -37,4 +37,7 @@ json_t *finding_remedy_variable(json_t *finding, const char *text, const char *n
 void finding_remedy_rerun(json_t *finding, const json_t *result, const char *text,
                           const char *command_name, const json_t *ids, const char *options);
 
+/* It adds findings, each of which says what happened, how we know, and what to type. */
+typedef void rule(const json_t *result, json_t *findings);
+
 #endif

@@ -2,7 +2,7 @@
 #ifndef HARNESS_RUN_PLAN_H
 #define HARNESS_RUN_PLAN_H
 
-#include "harness/cli/options.h"
+#include "harness/base/options.h"
 
 struct plan {
     int samples;

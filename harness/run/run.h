@@ -84,7 +84,6 @@ void run_record_one_gpu(struct run *run, const char *bench, const struct metric 
 void record_sweep(struct run *run);
 
 /* The stages, in order. */
-bool take_inventory(struct run *run, struct problem *problem);
 void measure_cards(struct run *run);
 
 /* Contexts are slow to make. So if all went well, the pairs' worker goes on to the all-reduce. */

@@ -2,7 +2,7 @@
 #ifndef HARNESS_SPLIT_OPTIONS_H
 #define HARNESS_SPLIT_OPTIONS_H
 
-#include "harness/cli/options.h"
+#include "harness/base/options.h"
 
 /*
  * Writes them into a new result: those of the command line, or else those that `saved` has.

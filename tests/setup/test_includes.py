@@ -21,16 +21,20 @@ def parts_included_by(part):
     }
 
 
-@pytest.mark.parametrize(
-    ("part", "below"),
-    [
-        ("common", ""),
-        ("kernels", ""),
-        ("bench", "common kernels"),
-        ("harness/base", "common bench"),
-        ("harness/result", "common bench harness/base"),
-        ("harness/supervisor", "common bench harness/base harness/result"),
-    ],
-)
-def test_a_lower_part_knows_nothing_above_it(part, below):
-    assert {each for each in parts_included_by(part) if each[0] not in below.split()} == set()
+def parts_in_order():
+    """The manual's list, from the top down."""
+    manual = (ROOT / "docs" / "architecture.md").read_text()
+    folders = re.findall(r"^\| `(\w+)` \|", manual, re.M)
+    return [f"harness/{name}" for name in folders] + ["bench", "kernels", "common"]
+
+
+def test_the_manual_lists_every_folder_of_the_harness():
+    folders = {f"harness/{path.name}" for path in (ROOT / "harness").iterdir() if path.is_dir()}
+    assert folders == set(parts_in_order()[:-3])
+
+
+@pytest.mark.parametrize("part", parts_in_order())
+def test_a_part_knows_nothing_above_it(part):
+    order = parts_in_order()
+    below = order[order.index(part) + 1 :]
+    assert {each for each in parts_included_by(part) if each[0] not in below} == set()

@@ -7,11 +7,12 @@
 
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
-#include "harness/cli/commands.h"
-#include "harness/cli/procedure.h"
+#include "harness/commands/commands.h"
 #include "harness/devices/choice.h"
 #include "harness/devices/claims.h"
+#include "harness/devices/inventory.h"
 #include "harness/devices/mask.h"
+#include "harness/procedure/procedure.h"
 #include "harness/report/text.h"
 
 /* The signals as they were before the supervisor took them. */

@@ -1,9 +1,9 @@
-/* Asks CUDA and NVML which GPUs there are, and joins their answers by UUID. */
+#include "harness/devices/inventory.h"
+
 #include "harness/base/progress.h"
 #include "harness/base/sysfs.h"
+#include "harness/devices/selection.h"
 #include "harness/devices/visibility.h"
-#include "harness/run/run.h"
-#include "harness/run/selection.h"
 
 /* A wedged card can block the questions about every other, each for a whole deadline. */
 #define MOST_NVML_HANGS 2

@@ -1,11 +1,11 @@
 /* `gpuvet compare`: a saved result against a baseline. */
 #include "harness/base/progress.h"
-#include "harness/cli/commands.h"
-#include "harness/cli/procedure.h"
+#include "harness/commands/commands.h"
 #include "harness/compare/comparison.h"
 #include "harness/compare/likeness.h"
 #include "harness/compare/rules_comparison.h"
 #include "harness/compare/tolerance.h"
+#include "harness/procedure/procedure.h"
 #include "harness/report/comparison.h"
 #include "harness/report/text.h"
 #include "harness/result/finding.h"

@@ -1,6 +1,6 @@
 /* Which of the machine's GPUs a run is about, and which of those it must leave to others. */
-#ifndef HARNESS_RUN_SELECTION_H
-#define HARNESS_RUN_SELECTION_H
+#ifndef HARNESS_DEVICES_SELECTION_H
+#define HARNESS_DEVICES_SELECTION_H
 
 #include "harness/run/run.h"
 

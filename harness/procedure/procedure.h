@@ -1,6 +1,6 @@
 /* What every command does around its own work: set-up, clean-up, saving and printing. */
-#ifndef HARNESS_CLI_PROCEDURE_H
-#define HARNESS_CLI_PROCEDURE_H
+#ifndef HARNESS_PROCEDURE_PROCEDURE_H
+#define HARNESS_PROCEDURE_PROCEDURE_H
 
 #include "harness/run/run.h"
 

@@ -1,12 +1,12 @@
-#include "harness/run/selection.h"
+#include "harness/devices/selection.h"
 
 #include <string.h>
 #include <strings.h>
 
 #include "harness/base/values.h"
+#include "harness/devices/slices.h"
 #include "harness/devices/visibility_facts.h"
 #include "harness/run/health.h"
-#include "harness/run/slices.h"
 
 #define CUDA_OUT_OF_MEMORY 2
 #define LEAST_FREE_MIB 1024

@@ -1,7 +1,7 @@
 /* `gpuvet diagnose --pid`. */
 #include "harness/base/progress.h"
-#include "harness/cli/commands.h"
-#include "harness/cli/procedure.h"
+#include "harness/commands/commands.h"
+#include "harness/procedure/procedure.h"
 #include "harness/report/text.h"
 #include "harness/stuck/look.h"
 #include "harness/stuck/rules.h"

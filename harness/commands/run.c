@@ -1,11 +1,12 @@
 /* `gpuvet run`: every benchmark, and with --baseline the gate. */
 #include "harness/analysis/analysis.h"
-#include "harness/cli/commands.h"
 #include "harness/cluster/launched.h"
+#include "harness/commands/commands.h"
 #include "harness/compare/comparison.h"
 #include "harness/compare/rules_comparison.h"
 #include "harness/compare/suspects.h"
 #include "harness/compare/tolerance.h"
+#include "harness/devices/inventory.h"
 #include "harness/report/text.h"
 
 static void measure_all(struct run *run)

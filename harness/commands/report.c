@@ -1,5 +1,5 @@
 /* `gpuvet report`: saved results in another form. */
-#include "harness/cli/commands.h"
+#include "harness/commands/commands.h"
 #include "harness/report/formats/formats.h"
 #include "harness/report/outputs.h"
 #include "harness/result/result_list.h"

@@ -3,8 +3,9 @@
 
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
-#include "harness/cli/commands.h"
 #include "harness/cluster/launched.h"
+#include "harness/commands/commands.h"
+#include "harness/devices/inventory.h"
 #include "harness/diagnose/evidence.h"
 #include "harness/diagnose/probing.h"
 #include "harness/diagnose/python.h"

@@ -1,4 +1,4 @@
-#include "harness/analysis/failing_sets.h"
+#include "harness/result/failing_sets.h"
 
 static const struct failure_kind kinds[] = {
     {"p2p", STATUS_HANG, "p2p-hang", "never finish"},

@@ -1,4 +1,4 @@
-#include "harness/cli/procedure.h"
+#include "harness/procedure/procedure.h"
 
 #include <errno.h>
 #include <math.h>
@@ -8,7 +8,7 @@
 #include "bench/clock.h"
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
-#include "harness/cli/new_result.h"
+#include "harness/procedure/new_result.h"
 #include "harness/report/outputs.h"
 #include "harness/report/text.h"
 #include "harness/result/finding.h"

@@ -1,5 +1,5 @@
-#ifndef HARNESS_RUN_SLICES_H
-#define HARNESS_RUN_SLICES_H
+#ifndef HARNESS_DEVICES_SLICES_H
+#define HARNESS_DEVICES_SLICES_H
 
 #include "harness/run/run.h"
 

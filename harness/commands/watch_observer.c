@@ -1,4 +1,4 @@
-#include "harness/stuck/observer.h"
+#include "harness/commands/watch_observer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "bench/clock.h"
-#include "harness/cli/procedure.h"
+#include "harness/procedure/procedure.h"
 #include "harness/report/text.h"
 #include "harness/stuck/look.h"
 #include "harness/stuck/rules.h"

@@ -2,11 +2,11 @@
  * The process that looks at the job for `gpuvet watch`. It is apart from the one that holds the
  * job, so that a look that blocks or crashes delays no signal and costs nobody their job.
  */
-#ifndef HARNESS_STUCK_OBSERVER_H
-#define HARNESS_STUCK_OBSERVER_H
+#ifndef HARNESS_COMMANDS_WATCH_OBSERVER_H
+#define HARNESS_COMMANDS_WATCH_OBSERVER_H
 
+#include "harness/base/options.h"
 #include "harness/base/process.h"
-#include "harness/cli/options.h"
 
 /* Returns once it is ready. The job is all below the caller but `strangers`. */
 bool observer_start(struct process *observer, const struct options *options,

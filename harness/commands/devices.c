@@ -1,13 +1,14 @@
 /* `gpuvet devices`: each GPU as the bus, the driver, CUDA and PyTorch see it. It loads no card. */
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
-#include "harness/cli/commands.h"
-#include "harness/cli/procedure.h"
+#include "harness/commands/commands.h"
 #include "harness/devices/choice.h"
 #include "harness/devices/gpu_users.h"
+#include "harness/devices/inventory.h"
 #include "harness/devices/visibility.h"
 #include "harness/devices/visibility_facts.h"
 #include "harness/diagnose/python.h"
+#include "harness/procedure/procedure.h"
 #include "harness/report/text.h"
 
 static bool look(struct run *run, struct problem *problem)

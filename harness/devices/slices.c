@@ -1,4 +1,4 @@
-#include "harness/run/slices.h"
+#include "harness/devices/slices.h"
 
 #include "harness/base/progress.h"
 #include "harness/run/health.h"

@@ -1,22 +1,8 @@
 /* The commands. Each leaves its exit status, and any message, in `problem`. */
-#ifndef HARNESS_CLI_COMMANDS_H
-#define HARNESS_CLI_COMMANDS_H
+#ifndef HARNESS_COMMANDS_COMMANDS_H
+#define HARNESS_COMMANDS_COMMANDS_H
 
-#include "harness/cli/options.h"
-
-struct command {
-    const char *name;
-    enum command_bit bit;
-    void (*carry_out)(const struct options *options, struct problem *problem);
-    const char *summary;
-    const char *examples; /* the first also stands in the overview */
-};
-
-extern const struct command commands[];
-extern const size_t command_count;
-
-/* For the help: a paragraph that starts with an empty line. */
-const char *exit_statuses_of(enum command_bit command);
+#include "harness/base/options.h"
 
 void command_run(const struct options *options, struct problem *problem);
 

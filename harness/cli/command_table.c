@@ -1,4 +1,5 @@
-#include "harness/cli/commands.h"
+#include "harness/cli/command_table.h"
+#include "harness/commands/commands.h"
 
 static void command_diagnose(const struct options *options, struct problem *problem)
 {

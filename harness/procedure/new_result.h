@@ -1,8 +1,8 @@
 /* The head of a result: who asked for what, where and when. */
-#ifndef HARNESS_CLI_NEW_RESULT_H
-#define HARNESS_CLI_NEW_RESULT_H
+#ifndef HARNESS_PROCEDURE_NEW_RESULT_H
+#define HARNESS_PROCEDURE_NEW_RESULT_H
 
-#include "harness/cli/options.h"
+#include "harness/base/options.h"
 
 json_t *result_new(const char *command, const struct options *options);
 

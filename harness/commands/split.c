@@ -3,9 +3,10 @@
 
 #include "bench/clock.h"
 #include "harness/analysis/analysis.h"
-#include "harness/cli/commands.h"
-#include "harness/cli/new_result.h"
-#include "harness/cli/procedure.h"
+#include "harness/commands/commands.h"
+#include "harness/devices/inventory.h"
+#include "harness/procedure/new_result.h"
+#include "harness/procedure/procedure.h"
 #include "harness/report/text.h"
 #include "harness/result/finding.h"
 #include "harness/result/result_file.h"

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "bench/clock.h"
-#include "harness/cli/commands.h"
-#include "harness/stuck/observer.h"
+#include "harness/commands/commands.h"
+#include "harness/commands/watch_observer.h"
 #include "harness/stuck/tree.h"
 #include "harness/stuck/witness.h"
 #include "harness/supervisor/supervisor.h"

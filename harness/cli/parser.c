@@ -1,4 +1,4 @@
-#include "harness/cli/options.h"
+#include "harness/cli/parser.h"
 
 #include <string.h>
 
@@ -148,16 +148,6 @@ void options_free(struct options *options)
     json_decref(options->only);
     json_decref(options->slices);
     json_decref(options->library_dirs);
-}
-
-bool options_include(const struct options *options, const char *bench)
-{
-    const json_t *entry = NULL;
-
-    FOR_EACH (entry, options->only)
-        if (text_equal(json_string_value(entry), bench))
-            return true;
-    return json_array_size(options->only) == 0;
 }
 
 void options_print_help(enum command_bit command, FILE *out)

@@ -1,6 +1,6 @@
 /* A result's failures, sorted into the smallest sets of GPUs that account for them. Pure. */
-#ifndef HARNESS_ANALYSIS_FAILING_SETS_H
-#define HARNESS_ANALYSIS_FAILING_SETS_H
+#ifndef HARNESS_RESULT_FAILING_SETS_H
+#define HARNESS_RESULT_FAILING_SETS_H
 
 #include "harness/result/pair_matrix.h"
 

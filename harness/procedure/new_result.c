@@ -1,4 +1,4 @@
-#include "harness/cli/new_result.h"
+#include "harness/procedure/new_result.h"
 
 #include <string.h>
 #include <sys/utsname.h>

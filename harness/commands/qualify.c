@@ -1,13 +1,14 @@
 /* `gpuvet qualify`: everything in `run`, then a burn-in and a memory test, and a verdict per card.
  */
+#include "harness/qualify/qualify.h"
 #include "harness/analysis/analysis.h"
 #include "harness/base/progress.h"
-#include "harness/cli/commands.h"
 #include "harness/cluster/launched.h"
+#include "harness/commands/commands.h"
+#include "harness/devices/inventory.h"
 #include "harness/devices/visibility_facts.h"
 #include "harness/diagnose/evidence.h"
 #include "harness/qualify/earlier.h"
-#include "harness/qualify/qualify.h"
 #include "harness/report/text.h"
 
 static bool choose_cards_to_burn(struct run *run, struct problem *problem)
