@@ -22,6 +22,7 @@ static bool challenge(struct duel_timer timer, size_t challenger, struct holder 
 {
     int wins = 0;
     int losses = 0;
+    double least_win = INFINITY;
 
     for (int bout = 0; bout < MOST_BOUTS && losses < DECIDING_BOUTS; bout++) {
         const double before = holder->rate;
@@ -33,10 +34,16 @@ static bool challenge(struct duel_timer timer, size_t challenger, struct holder 
         if (rate < HOPELESS_SHARE * fmin(before, holder->rate))
             break;
         losses += rate < LEAST_LEAD * fmin(before, holder->rate);
-        wins += rate > LEAST_LEAD * fmax(before, holder->rate);
+
+        const double lead = rate / fmax(before, holder->rate);
+
+        if (lead > LEAST_LEAD) {
+            wins++;
+            least_win = fmin(least_win, lead);
+        }
         if (wins == DECIDING_BOUTS) {
             holder->entrant = challenger;
-            holder->lead *= rate / fmax(before, holder->rate);
+            holder->lead *= least_win;
             return timer.measure_rate(timer.context, challenger, &holder->rate);
         }
     }

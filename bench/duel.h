@@ -13,7 +13,7 @@ struct duel_timer {
 /* Of entrants that are about as fast, the first wins. */
 struct duel_winners {
     size_t fastest;
-    size_t clear; /* needs a much wider lead over earlier ones, and so is the same in every run */
+    size_t clear; /* needs a much wider lead over earlier ones, so noise seldom changes it */
 };
 
 bool duel_find_winners(struct duel_timer timer, size_t entrants, struct duel_winners *winners);

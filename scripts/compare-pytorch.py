@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "lib"))
 
 from torch_rates import CUBE, Figures, torch_copies, torch_gemm
 
-PRECISIONS = ("bf16", "fp16", "tf32")
+PRECISIONS = ("fp8", "bf16", "fp16", "tf32")
 TARGETS = {"gemm": 0.99, "memory": 0.98, "host": 0.98}
 
 

@@ -52,5 +52,5 @@ const char *known_bench(const char *name, size_t length)
 
 bool lower_is_better(const json_t *row)
 {
-    return text_is(row, "metric", "latency");
+    return text_is(row, "metric", "latency") || text_is(row, "unit", "us");
 }

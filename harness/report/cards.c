@@ -12,7 +12,7 @@ static void print_gemm_cell(const json_t *result, const char *id, const char *pr
     char text[2 * CELL_SIZE];
     char second[CELL_SIZE];
 
-    if (!sustained || row_status(sustained) != STATUS_OK) {
+    if (!shows_beside_burst(sustained, burst)) {
         print_figure(out, COLUMN_WIDTH, sustained ? sustained : burst);
         return;
     }

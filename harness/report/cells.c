@@ -122,3 +122,9 @@ bool has_rows(const json_t *result, const char *bench)
             return true;
     return false;
 }
+
+bool shows_beside_burst(const json_t *sustained, const json_t *burst)
+{
+    return text_is(sustained, "status", "ok") ||
+           (text_is(sustained, "status", "skipped") && text_is(burst, "status", "ok"));
+}

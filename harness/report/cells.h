@@ -19,6 +19,9 @@ void print_figure(FILE *out, int width, const json_t *row);
 enum colour format_status(const json_t *row, char text[CELL_SIZE]);
 void print_status(FILE *out, int width, const json_t *row);
 
+/* A sustained figure does, and so does the word for a skipped one whose burst was measured. */
+bool shows_beside_burst(const json_t *sustained, const json_t *burst);
+
 /* Whether a pair's row is of peer access, which the tables mark with a star. */
 bool row_is_direct(const json_t *row);
 

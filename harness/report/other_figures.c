@@ -15,8 +15,8 @@ const json_t *card_of_other_figure(const json_t *result, const json_t *row,
     for (size_t i = 0; i < ARRAY_LEN(with_tables); i++)
         if (text_is(row, "bench", with_tables[i]))
             return NULL;
-    text_format(name, OTHER_NAME_SIZE, "%s: %s %s %s", text_at(row, "unit"), text_at(row, "bench"),
-                text_at(row, "variant"), text_at(row, "metric"));
+    text_format(name, OTHER_NAME_SIZE, "%s %s %s, in %s", text_at(row, "bench"),
+                text_at(row, "variant"), text_at(row, "metric"), text_at(row, "unit"));
     return result_device(result, row_device(row, 0));
 }
 
@@ -34,11 +34,12 @@ void report_other_figures(const json_t *result, FILE *out)
         if (!has_heading) {
             fputs("\nOther figures\n", out);
             print_identity_heading(out);
-            fputc('\n', out);
+            print_cell(out, FIGURE_WIDTH, COLOUR_NONE, "figure");
+            fputs("  what\n", out);
             has_heading = true;
         }
         print_identity(out, card);
         print_figure(out, FIGURE_WIDTH, row);
-        fprintf(out, " %s\n", name);
+        fprintf(out, "  %s\n", name);
     }
 }

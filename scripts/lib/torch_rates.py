@@ -28,6 +28,7 @@ BURST_WINDOW_S = 0.002
 COOL_S = 1.0  # a card remembers its power for so long
 WARM_S = 0.5
 SUSTAINED_S = 0.88
+PAUSE_S = 0.015  # in which gpuvet checks one precision and sets up the next
 WINDOW_S = 0.01
 GATE_CYCLES = 500_000
 TYPES = {  # in the order in which gpuvet sustains them
@@ -110,6 +111,7 @@ def torch_gemm(shapes_by_precision: Mapping[str, Sequence[Shape]]) -> Figures:
     }
     figures: Figures = {}
     for turn, (name, (teraflop, burst, multiply)) in enumerate(best.items()):
+        time.sleep(PAUSE_S)
         sustained = time_sustained(multiply, burst, 0 if turn else WARM_S)
         figures["gemm", name, "burst"] = teraflop / burst
         figures["gemm", name, "sustained"] = teraflop / sustained

@@ -368,3 +368,11 @@ def test_bad_usage_is_refused(gate, sound, tmp_path):
     for arguments in ["compare", saved], ["run", "--tolerance", "5"]:
         done = gpuvet(*arguments)
         assert (done.returncode, "--baseline" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.2, "regression"), (0.8, "better")])
+def test_any_time_is_better_when_lower(gate, sound, factor, status):
+    before = again(sound)
+    before.row([0], bench="memory")["unit"] = "us"
+    judged = gate(before, scaled(before, factor, [0], bench="memory"))
+    assert statuses(judged, bench="memory") == {"same", status}

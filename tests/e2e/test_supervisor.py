@@ -46,6 +46,7 @@ def test_an_interrupted_run_saves_what_it_has(stalling, tmp_path, signal_number)
     for bench in "memory", "host", "p2p", "allreduce":
         assert {row["cause"] for row in result.rows(bench=bench)} == {"interrupted"}
     assert "the run was interrupted" in report
+    assert " skip/14.0 " in report
     assert not any(map(is_alive, workers))
     assert list(scratch.iterdir()) == []
 

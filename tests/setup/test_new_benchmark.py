@@ -11,16 +11,19 @@ from driving import ROOT, gpuvet, run
 
 pytestmark = pytest.mark.slow
 
-SOURCES = ["bench", "cmake", "common", "harness", "kernels", "scripts", "sim", "tests", "docs"]
-
 
 @pytest.fixture
 def extended(tmp_path, monkeypatch):
     manual = (ROOT / "docs" / "architecture.md").read_text()
     source, row = re.findall(r"(?s)```c\n(.*?)```", manual)
-    for folder in SOURCES:
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    shutil.copy(ROOT / "CMakeLists.txt", tmp_path)
+    shutil.copytree(
+        ROOT,
+        tmp_path,
+        ignore=lambda folder, names: [
+            name for name in names if folder == str(ROOT) and name.startswith(("build", "."))
+        ],
+        dirs_exist_ok=True,
+    )
     (tmp_path / "build").mkdir()
     (tmp_path / "build" / "deps").symlink_to(ROOT / "build" / "deps")
 

@@ -54,6 +54,11 @@ static double hiccup(int since_event)
     return since_event ? 1 : 0.95;
 }
 
+static double lucky(int since_event)
+{
+    return since_event ? 1 : 1.03;
+}
+
 static struct card card_with_best_at(size_t place, double (*clock)(int), int event_at)
 {
     struct card card = {.clock = clock, .event_at = event_at};
@@ -112,7 +117,7 @@ static void a_tie_goes_to_the_first(void **state)
 
 static void a_near_tie_has_no_clear_winner_but_the_first(void **state)
 {
-    double (*const clocks[])(int) = {steady, step_up, step_down, dip, hiccup};
+    double (*const clocks[])(int) = {steady, step_up, step_down, dip, hiccup, lucky};
 
     (void)state;
     for (size_t i = 0; i < ARRAY_LEN(clocks); i++) {

@@ -67,16 +67,17 @@ static void add_cell(json_t *row, const json_t *result, const json_t *device,
                      const struct column *column)
 {
     const json_t *figure = row_in(result, device, column);
+    const json_t *rested =
+        result_card_row(result, text_at(device, "id"), "gemm", column->variant, "burst");
     char sustained[CELL_SIZE];
     char burst[CELL_SIZE];
 
-    if (!text_is(figure, "metric", "sustained") || row_status(figure) != STATUS_OK) {
+    if (!text_is(figure, "metric", "sustained") || !shows_beside_burst(figure, rested)) {
         row_figure(row, figure);
         return;
     }
     format_figure(figure, sustained);
-    format_figure(result_card_row(result, text_at(device, "id"), "gemm", column->variant, "burst"),
-                  burst);
+    format_figure(rested, burst);
     row_number(row, COLOUR_NONE, "%s / %s", sustained, burst);
 }
 
