@@ -70,8 +70,11 @@ static bool try_small(struct matmul *small, const json_t *task, double *seconds)
 
 static bool choose_shapes(struct matmul *base, const json_t *task, struct shapes *shapes)
 {
+    const bool is_fp8 = base->precision->input == ELEMENT_FP8;
     /* fp8 multiplies twice as fast as 16 bits, but its result takes as long to write. */
-    const size_t own_depth = base->precision->input == ELEMENT_FP8 ? 2 : 1;
+    const size_t own_depth = is_fp8 ? 2 : 1;
+    /* In fp8 one narrow product seems as fast as a wide one, but a burst of them is 2% slower. */
+    const bool narrow = !is_fp8;
     const bool is_deep = has_value(task, "depth");
     const size_t depth = is_deep ? size_at(task, "depth") : own_depth;
     const double longest_s = is_deep ? LONGEST_DEEP_PRODUCT_S : LONGEST_PRODUCT_S;
@@ -80,7 +83,8 @@ static bool choose_shapes(struct matmul *base, const json_t *task, struct shapes
     size_t free_bytes = 0;
     double seconds = 0;
 
-    if (!allocate(base, gemm_shapes(edge, 1, sms)) || !gpu_free_bytes(base->gpu, &free_bytes))
+    if (!allocate(base, gemm_shapes(edge, 1, sms, narrow)) ||
+        !gpu_free_bytes(base->gpu, &free_bytes))
         return false;
 
     struct matmul small = *base;
@@ -92,11 +96,12 @@ static bool choose_shapes(struct matmul *base, const json_t *task, struct shapes
     if (!matmul_destroy(&small) || !tried)
         return false;
     while (edge < size_at(task, "last_edge") && 8 * seconds * (double)depth <= longest_s &&
-           bytes_needed(base->precision, gemm_shapes(2 * edge, depth, sms)) <= free_bytes / 2) {
+           bytes_needed(base->precision, gemm_shapes(2 * edge, depth, sms, narrow)) <=
+               free_bytes / 2) {
         edge *= 2;
         seconds *= 8;
     }
-    *shapes = gemm_shapes(edge, depth, sms);
+    *shapes = gemm_shapes(edge, depth, sms, narrow);
     return true;
 }
 

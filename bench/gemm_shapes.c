@@ -64,12 +64,12 @@ static void add(struct shapes *shapes, struct shape shape)
     shapes->c = larger(shapes->c, shape.m * shape.n);
 }
 
-struct shapes gemm_shapes(size_t edge, size_t depth, int sms)
+struct shapes gemm_shapes(size_t edge, size_t depth, int sms, bool tries_narrow)
 {
     const size_t rows = rows_for_whole_waves(edge, (size_t)sms);
     const struct block narrow = pack(NARROW_WAVES * (size_t)sms);
-    struct shapes shapes = {.has_narrow =
-                                narrow.rows * narrow.columns * NARROW_DEPTH <= edge * edge};
+    struct shapes shapes = {
+        .has_narrow = tries_narrow && narrow.rows * narrow.columns * NARROW_DEPTH <= edge * edge};
 
     /* With a small C and long sums, little time and power go into writing the result. */
     if (shapes.has_narrow)

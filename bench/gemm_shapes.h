@@ -19,9 +19,8 @@ struct shapes {
     size_t a, b, c;  /* elements of each matrix that are enough for every shape */
 };
 
-/* A cube of that edge with its k multiplied by `depth`, and shapes as deep with little more work.
- */
-struct shapes gemm_shapes(size_t edge, size_t depth, int sms);
+/* A cube of that edge with its k multiplied by `depth`, and others with little more work. */
+struct shapes gemm_shapes(size_t edge, size_t depth, int sms, bool tries_narrow);
 
 struct shapes gemm_one_shape(struct shape shape);
 

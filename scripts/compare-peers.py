@@ -73,7 +73,9 @@ def play_round(contest: Contest, options: argparse.Namespace) -> None:
     )
     torch = None
     if options.python:
-        torch = contest.take_turn("PyTorch", partial(peers.pytorch, options.python, result))
+        precisions = options.precision or peers.TENSOR_PRECISIONS
+        work = partial(peers.pytorch, options.python, result, precisions)
+        torch = contest.take_turn("PyTorch", work)
     if torch:
         contest.take_turn(SAME_SHAPE, partial(peers.pytorch_at_our_shape, torch))
     if options.mamf_finder:
@@ -86,6 +88,8 @@ def play_round(contest: Contest, options: argparse.Namespace) -> None:
     if options.nccl_tests:
         contest.take_turn("nccl-tests", partial(peers.nccl_tests, options.nccl_tests, result))
 
+    if not any(row["bench"] == "allreduce" for row in result["measurements"]):
+        return  # left out by --only
     if "," in options.gpus and options.nccl_tests:
         work = partial(peers.gpuvet, [*run, "--gpus", options.gpus, "--only", "allreduce"])
         if cards := our_turn(work, "gpuvet's all-reduce"):
@@ -173,6 +177,9 @@ def parse_options() -> argparse.Namespace:
         "--rest", type=float, default=2, metavar="SECONDS", help="before each turn of gpuvet (2)"
     )
     parser.add_argument("--python", type=file, help="a Python with a CUDA build of PyTorch")
+    parser.add_argument(
+        "--precision", action="append", choices=peers.TENSOR_PRECISIONS, help="for PyTorch (all)"
+    )
     parser.add_argument("--mamf-finder", type=file, help="mamf-finder.py; needs --python")
     parser.add_argument("--nvbandwidth", type=file)
     parser.add_argument("--gpu-burn", type=file, help="gpu_burn, with its kernel beside it")

@@ -158,10 +158,10 @@ def read_torch(printed: str) -> Turn:
     return Turn(torch_figures(answer["figures"]), result=answer)
 
 
-def pytorch(python: Path, ours: Result) -> Turn:
-    """At the better of the usual shapes. Its result also has the rates at gpuvet's."""
+def pytorch(python: Path, ours: Result, precisions: Sequence[str] = TENSOR_PRECISIONS) -> Turn:
+    """At the better of the usual shapes. Its result also has the rates at the burst's shape."""
     usual, our_shapes = {}, {}
-    for name in TENSOR_PRECISIONS:
+    for name in precisions:
         if row := rows_of(ours).get(("gemm", name, "burst")):
             m, n, k = row["shape"]
             usual[name] = SHAPES

@@ -211,3 +211,8 @@ def test_comparing_nothing_is_no_victory(contest):
 def test_rounds_that_do_not_fit_are_left_out(contest):
     exited, _, said = contest("--rounds", "5", "--within", "0", nvbandwidth=nvbandwidth())
     assert (exited, said.startswith("ONLY 1 of 5 rounds"), "Round 2" in said) == (0, True, False)
+
+
+def test_one_precision_can_be_compared_alone(contest, python):
+    status, table, _ = contest(*python(NCCL), "--precision", "tf32", run=["--only", "gemm"])
+    assert (status, [figure for figure, _ in table if " " in figure]) == (0, ["gemm tf32 burst"])

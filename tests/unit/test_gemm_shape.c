@@ -11,8 +11,9 @@ static void assert_shape(struct shape shape, size_t m, size_t n, size_t k)
 
 static void shapes_fill_whole_waves(void **state)
 {
-    const struct shapes hopper = gemm_shapes(8192, 1, 132);
-    const struct shapes even = gemm_shapes(8192, 1, 128);
+    const struct shapes hopper = gemm_shapes(8192, 1, 132, true);
+    const struct shapes even = gemm_shapes(8192, 1, 128, true);
+    const struct shapes fp8 = gemm_shapes(8192, 2, 132, false);
 
     (void)state;
     assert_int_equal(hopper.count, 3);
@@ -20,11 +21,13 @@ static void shapes_fill_whole_waves(void **state)
     assert_shape(hopper.each[0], 2816, 3072, 32768);
     assert_shape(hopper.each[1], 8448, 8192, 8192);
     assert_int_equal(even.count, 2);
+    assert_false(fp8.has_narrow);
+    assert_int_equal(fp8.each[0].m, 8448);
 }
 
 static void a_slow_precision_gets_no_shape_with_more_work(void **state)
 {
-    const struct shapes shapes = gemm_shapes(4096, 1, 132);
+    const struct shapes shapes = gemm_shapes(4096, 1, 132, true);
 
     (void)state;
     assert_false(shapes.has_narrow);
@@ -33,7 +36,7 @@ static void a_slow_precision_gets_no_shape_with_more_work(void **state)
 
 static void check_shapes(size_t edge, size_t depth, int sms)
 {
-    const struct shapes shapes = gemm_shapes(edge, depth, sms);
+    const struct shapes shapes = gemm_shapes(edge, depth, sms, true);
     const size_t cube = edge * edge * edge * depth;
     const size_t largest_tile = (size_t)320 * 128;
 
