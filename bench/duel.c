@@ -7,22 +7,22 @@
 #include <math.h>
 
 #define LEAST_LEAD 1.005
-#define CLEAR_LEAD 1.02 /* the near ties on an H100 and an H200 are within 1.3% */
 #define HOPELESS_SHARE 0.9
 #define DECIDING_BOUTS 2
 #define MOST_BOUTS 5
 
+#define CLEAR_LEAD 1.02 /* the near ties on an H100 and an H200 are within 1.3% */
+#define DECIDING_FINALS 3
+
 struct holder {
     size_t entrant;
     double rate; /* from the very last timing */
-    double lead; /* over the clear winner */
 };
 
 static bool challenge(struct duel_timer timer, size_t challenger, struct holder *holder)
 {
     int wins = 0;
     int losses = 0;
-    double least_win = INFINITY;
 
     for (int bout = 0; bout < MOST_BOUTS && losses < DECIDING_BOUTS; bout++) {
         const double before = holder->rate;
@@ -34,37 +34,61 @@ static bool challenge(struct duel_timer timer, size_t challenger, struct holder 
         if (rate < HOPELESS_SHARE * fmin(before, holder->rate))
             break;
         losses += rate < LEAST_LEAD * fmin(before, holder->rate);
-
-        const double lead = rate / fmax(before, holder->rate);
-
-        if (lead > LEAST_LEAD) {
-            wins++;
-            least_win = fmin(least_win, lead);
-        }
+        wins += rate > LEAST_LEAD * fmax(before, holder->rate);
         if (wins == DECIDING_BOUTS) {
             holder->entrant = challenger;
-            holder->lead *= least_win;
             return timer.measure_rate(timer.context, challenger, &holder->rate);
         }
     }
     return true;
 }
 
+/* The bouts that it won say little of its lead: they were few, and strict with it. */
+static bool play_finals(struct duel_timer timer, size_t fastest, size_t earlier, bool *is_clear)
+{
+    int clear = 0;
+    int close = 0;
+    double after = 0;
+
+    if (!timer.measure_rate(timer.context, earlier, &after))
+        return false;
+    while (clear < DECIDING_FINALS && close < DECIDING_FINALS) {
+        const double before = after;
+        double rate = 0;
+
+        if (!timer.measure_rate(timer.context, fastest, &rate) ||
+            !timer.measure_rate(timer.context, earlier, &after))
+            return false;
+        if (rate > CLEAR_LEAD * (before + after) / 2)
+            clear++;
+        else
+            close++;
+    }
+    *is_clear = clear == DECIDING_FINALS;
+    return true;
+}
+
 bool duel_find_winners(struct duel_timer timer, size_t entrants, struct duel_winners *winners)
 {
-    struct holder holder = {.lead = 1};
+    struct holder holder = {0, 0};
+    bool has_held[MOST_ENTRANTS] = {true};
 
-    *winners = (struct duel_winners){0, 0};
     if (entrants > 1 && !timer.measure_rate(timer.context, 0, &holder.rate))
         return false;
-    for (size_t challenger = 1; challenger < entrants; challenger++) {
+    for (size_t challenger = 1; challenger < entrants && challenger < MOST_ENTRANTS; challenger++) {
         if (!challenge(timer, challenger, &holder))
             return false;
-        if (holder.lead >= CLEAR_LEAD) {
-            winners->clear = holder.entrant;
-            holder.lead = 1;
-        }
+        has_held[holder.entrant] = true;
     }
     winners->fastest = holder.entrant;
+    for (winners->steady = 0; winners->steady < winners->fastest; winners->steady++) {
+        bool is_beaten = true;
+
+        if (has_held[winners->steady] &&
+            !play_finals(timer, winners->fastest, winners->steady, &is_beaten))
+            return false;
+        if (!is_beaten)
+            break;
+    }
     return true;
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define MOST_ENTRANTS 48
+
 struct duel_timer {
     bool (*measure_rate)(void *context, size_t entrant, double *rate);
     void *context;
@@ -13,7 +15,7 @@ struct duel_timer {
 /* Of entrants that are about as fast, the first wins. */
 struct duel_winners {
     size_t fastest;
-    size_t clear; /* needs a much wider lead over earlier ones, so noise seldom changes it */
+    size_t steady; /* the first one in the lead that the fastest does not beat clearly */
 };
 
 bool duel_find_winners(struct duel_timer timer, size_t entrants, struct duel_winners *winners);

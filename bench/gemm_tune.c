@@ -26,7 +26,8 @@ static bool measure_rate(void *entrants, size_t number, double *rate)
 
 bool gemm_choose(struct matmul *products, size_t count, struct choices *choices)
 {
-    struct entrant entrants[MOST_SHAPES * MAX_CANDIDATES];
+    _Static_assert(MOST_SHAPES * MAX_CANDIDATES <= MOST_ENTRANTS, "all must fit");
+    struct entrant entrants[MOST_ENTRANTS];
     size_t entered = 0;
     struct duel_winners winners;
 
@@ -43,6 +44,6 @@ bool gemm_choose(struct matmul *products, size_t count, struct choices *choices)
             return false;
     if (!duel_find_winners((struct duel_timer){measure_rate, entrants}, entered, &winners))
         return false;
-    *choices = (struct choices){entrants[winners.fastest], entrants[winners.clear]};
+    *choices = (struct choices){entrants[winners.fastest], entrants[winners.steady]};
     return true;
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "bench/duel.h"
+#include "kernels/pattern.h"
 #include "tests/unit/unit.h"
 
 #define LONGEST 60
@@ -115,7 +116,7 @@ static void a_tie_goes_to_the_first(void **state)
     assert_int_equal(fastest_of(&card, 3), 0);
 }
 
-static void a_near_tie_has_no_clear_winner_but_the_first(void **state)
+static void a_near_tie_leaves_the_first_as_the_steady_one(void **state)
 {
     double (*const clocks[])(int) = {steady, step_up, step_down, dip, hiccup, lucky};
 
@@ -125,19 +126,35 @@ static void a_near_tie_has_no_clear_winner_but_the_first(void **state)
             /* fp8's best on an H100. */
             struct card card = {{1439, 1451, 1424, 1442}, clocks[i], .event_at = event_at};
 
-            assert_int_equal(winners_of(&card, 4).clear, 0);
+            assert_int_equal(winners_of(&card, 4).steady, 0);
         }
     }
 }
 
-static void small_leads_add_up_to_a_clear_one(void **state)
+static void the_steady_one_is_the_first_that_comes_near(void **state)
 {
-    struct card card = {.speeds = {1000, 1013, 1026, 1036}, .clock = steady};
+    struct card card = {.speeds = {1000, 1010, 1026, 1036}, .clock = steady};
     const struct duel_winners winners = winners_of(&card, 4);
 
     (void)state;
-    assert_int_equal(winners.clear, 2);
+    assert_int_equal(winners.steady, 2);
     assert_int_equal(winners.fastest, 3);
+}
+
+/* Evenly spread, with a deviation of 1%. */
+static double noisy(int since_event)
+{
+    return 1 + 0.0173 * ((double)(pattern_word(1, (uint64_t)since_event) % 2001) / 1000 - 1);
+}
+
+static void noise_does_not_hide_a_wide_lead(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < 2000; seed++) {
+        struct card card = {{950, 1000}, noisy, .event_at = -seed * LONGEST};
+
+        assert_int_equal(winners_of(&card, 2).steady, 1);
+    }
 }
 
 static void one_entrant_is_not_timed(void **state)
@@ -169,8 +186,9 @@ int main(void)
         cmocka_unit_test(the_best_wins_whenever_the_clock_jumps),
         cmocka_unit_test(a_rising_clock_does_not_favour_the_late),
         cmocka_unit_test(a_tie_goes_to_the_first),
-        cmocka_unit_test(a_near_tie_has_no_clear_winner_but_the_first),
-        cmocka_unit_test(small_leads_add_up_to_a_clear_one),
+        cmocka_unit_test(a_near_tie_leaves_the_first_as_the_steady_one),
+        cmocka_unit_test(the_steady_one_is_the_first_that_comes_near),
+        cmocka_unit_test(noise_does_not_hide_a_wide_lead),
         cmocka_unit_test(one_entrant_is_not_timed),
         cmocka_unit_test(a_failed_timing_ends_it),
     };
