@@ -324,7 +324,7 @@ def test_the_real_result_against_a_slower_copy(gate):
 
 
 def test_one_odd_real_run_does_not_blunt_a_folder(gate):
-    real = Result(json.loads((ROOT / "results" / "nvidia-h100.json").read_text()))
+    real = Result(json.loads((ROOT / "results" / "nvidia-h200.json").read_text()))
     chance = random.Random(1)
     fields = {"variant": "fp8", "metric": "sustained"}
     runs = [drifted(real, 0.003, chance) for _ in range(4)] + [scaled(real, 0.94, **fields)]
