@@ -151,8 +151,9 @@ bool learn_noise(struct figures *figures, double allowed)
 
 double change_deviation(const struct figure *figure)
 {
-    /* A folder of one card says nothing of how much the next card may differ. */
-    const double card = figure->is_other_card ? CARD_DEVIATION : 0;
+    /* A folder of one card says nothing of how much the next card, or its host, may differ. */
+    const double card =
+        figure->is_other_card ? fmax(CARD_DEVIATION, figure->kind->usual_deviation) : 0;
     const double before =
         fmax(fmax(figure->deviation, card), assumed_deviation(figure, figure->old));
     const double now = fmax(fmax(fmax(figure->deviation, card), sampling_error(figure->row)),

@@ -376,3 +376,13 @@ def test_any_time_is_better_when_lower(gate, sound, factor, status):
     before.row([0], bench="memory")["unit"] = "us"
     judged = gate(before, scaled(before, factor, [0], bench="memory"))
     assert statuses(judged, bench="memory") == {"same", status}
+
+
+def test_a_quiet_host_s_runs_do_not_fail_the_link_of_another_host(gate, sound):
+    """Two sound H200s differed by 15% in copies to the GPU."""
+    chance = random.Random(1)
+    folder = [drifted(sound, 0.003, chance) for _ in range(6)]
+    slower, halved = (scaled(sound, factor, bench="host") for factor in (0.85, 0.5))
+    assert statuses(gate(folder, slower), bench="host") == {"regression"}
+    assert statuses(gate(folder, on_other_cards(slower)), bench="host") == {"too-noisy"}
+    assert statuses(gate(folder, on_other_cards(halved)), bench="host") == {"regression"}
