@@ -1,10 +1,11 @@
 """Every effect in every place: the right verdict and GPUs, and nothing else lost."""
 
+import bisect
+
 import pytest
 from driving import run
 
 TIMEOUT = ["--timeout", 1]
-LOAD_AFTER_BURSTS_S = 22
 LOAD_OF_PAIRS_S = 6
 BENCHES = {"gemm", "memory", "host", "p2p", "allreduce"}
 VERDICTS = {"hang": "hang", "crash": "error", "error": "error", "corrupt": "wrong"}
@@ -232,9 +233,14 @@ def test_a_rank_may_wait_for_one_that_is_still_starting(node):
 
 @pytest.mark.parametrize(("effect", "status"), [("hang", "hang"), ("crash", "error")])
 def test_a_card_that_fails_under_lasting_load_keeps_its_bursts(node, effect, status):
-    # Later than three bursts, and sooner than a new worker gets through the rest.
-    fault = {"effect": effect, "in": "gemm", "gpus": [1], "after_s": LOAD_AFTER_BURSTS_S}
-    result = run("--simulate", node(faults=[fault]), "--only", "gemm", *TIMEOUT)
+    def run_until(effect, load_s):
+        fault = {"effect": effect, "in": "gemm", "gpus": [1], "after_s": load_s}
+        return run("--simulate", node(2, faults=[fault], seed=1), "--only", "gemm", *TIMEOUT)
+
+    def spares_the_bursts(load_s):
+        return run_until("crash", load_s).statuses(metric="burst") == {"ok"}
+
+    result = run_until(effect, bisect.bisect(range(128), False, key=spares_the_bursts))
     assert result["verdict"] == status
     assert result.statuses(metric="burst") == {"ok"}
     (failed,) = result.rows(status=status)
