@@ -10,7 +10,8 @@ static const struct plan full = {
     .first_edge = 1024,
     .last_edge = 8192,
     .candidates = 6,
-    .rest_s = 0.04, /* tuning leaves the card half rested */
+    .rest_s = 0.04,
+    .tensor_rest_s = 0.1, /* twice as long gains at most 0.2% on an H100 */
     .warm_s = 0.5,
     .sustained_s = 0.88,
     .memory_bytes = 1024 * MIB, /* far beyond any cache */
@@ -30,7 +31,7 @@ static const struct plan full = {
 static void make_quick(struct plan *plan)
 {
     plan->candidates = 3;
-    plan->rest_s = 0.02;
+    plan->rest_s = plan->tensor_rest_s = 0.02;
     plan->sustained_s = 0;
     plan->host_window_s = plan->window_s;
     plan->host_bytes = 32 * MIB;
@@ -93,7 +94,7 @@ struct plan plan_for_probes(const struct options *options)
     plan.samples = 3;
     plan.last_edge = plan.first_edge;
     plan.candidates = 1;
-    plan.rest_s = 0;
+    plan.rest_s = plan.tensor_rest_s = 0;
     plan.memory_bytes = 64 * MIB;
     if (options->simulate)
         make_tiny(&plan, true);

@@ -12,6 +12,7 @@ struct plan {
     int first_edge, last_edge; /* GEMM grows from one to the other as far as the card allows */
     int candidates;
     double rest_s;
+    double tensor_rest_s; /* tuning on tensor cores holds their clock down for longer */
 
     /*
      * A card holds its power limit as a mean over about a second. So a rested one draws more at

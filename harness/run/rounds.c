@@ -111,11 +111,18 @@ void cards_choose_cublas(struct cards *cards)
     health_check(run, &doubted);
 }
 
+static double rest_before(const struct plan *plan, const char *precision)
+{
+    const bool is_plain = text_equal(precision, "fp64") || text_equal(precision, "fp32");
+
+    return is_plain ? plan->rest_s : plan->tensor_rest_s;
+}
+
 json_t *gemm_parameters(const struct plan *plan, const char *precision, json_t *library)
 {
     return json_pack("{ss* sO? si si si sf}", "precision", precision, "library", library,
                      "first_edge", plan->first_edge, "last_edge", plan->last_edge, "candidates",
-                     plan->candidates, "rest_s", plan->rest_s);
+                     plan->candidates, "rest_s", rest_before(plan, precision));
 }
 
 json_t *host_parameters(const struct run *run, const struct device *device, bool to_gpu)
