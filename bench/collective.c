@@ -109,7 +109,8 @@ bool collective_run_once(struct collective *work)
     if (!prepare(work))
         return false;
     /* NCCL connects the ranks inside the first call that needs each algorithm. */
-    enter_startup_phase("connecting the ranks");
+    text_format(phase, sizeof phase, "connecting the ranks for the first %s", names[work->kind]);
+    enter_startup_phase(phase);
     if (!enqueue(work))
         return false;
     text_format(phase, sizeof phase, "waiting for the first %s", names[work->kind]);

@@ -46,10 +46,9 @@ static json_t *pattern(const json_t *set, const char *name, const char *format, 
     va_start(arguments, format);
     text_vformat(where, sizeof where, format, arguments);
     va_end(arguments);
-    return json_pack("{ss ss so}", "code", text_at(set, "code"), "pattern", name, "text",
-                     json_textf("%s %s %s.",
-                                text_is(example, "bench", "p2p") ? "Transfers" : "All-reduce",
-                                failure_kind_of(example)->what, where));
+    return json_pack(
+        "{ss ss so}", "code", text_at(set, "code"), "pattern", name, "text",
+        json_textf("%s %s %s.", failed_work_of(example), failure_kind_of(example)->what, where));
 }
 
 /* `set` is the first of `count` with its code. */

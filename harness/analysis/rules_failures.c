@@ -39,7 +39,7 @@ static void name_subject(const json_t *result, const json_t *set, const json_t *
 {
     const json_t *first = result_device(result, row_device(set, 0));
     const size_t ranks = json_array_size(json_object_get(row, "devices"));
-    const bool is_copy = text_is(row, "bench", "p2p");
+    const char *work = failed_work_of(row);
     char names[LABELS_SIZE];
     char from[LABEL_SIZE];
     char to[LABEL_SIZE];
@@ -53,16 +53,16 @@ static void name_subject(const json_t *result, const json_t *set, const json_t *
     else if (text_is(set, "shape", "one-way"))
         text_format(out, size, "Transfers from GPU %s to GPU %s", from, to);
     else if (text_is(set, "shape", "partner"))
-        text_format(out, size, "%s between %s and any other", is_copy ? "Transfers" : "All-reduce",
-                    names);
+        text_format(out, size, "%s between %s and any other", work, names);
     else if (has_value(row, "needed") && !json_array_size(json_object_get(row, "needed")))
-        text_format(out, size, "All-reduce over each set tried of %zu GPUs, such as %s,", ranks,
+        text_format(out, size, "%s over each set tried of %zu GPUs, such as %s,", work, ranks,
                     names);
     else if (json_array_size(json_object_get(set, "devices")) < ranks)
-        text_format(out, size, "All-reduce over each set tried of %zu GPUs that include %s", ranks,
+        text_format(out, size, "%s over each set tried of %zu GPUs that include %s", work, ranks,
                     names);
     else
-        text_format(out, size, is_copy ? "Transfers between %s" : "All-reduce over %s", names);
+        text_format(out, size, "%s %s %s", work, text_is(row, "bench", "p2p") ? "between" : "over",
+                    names);
 }
 
 static void advise_card(const json_t *result, json_t *finding, const json_t *row)

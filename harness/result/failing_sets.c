@@ -1,12 +1,14 @@
 #include "harness/result/failing_sets.h"
 
+#include <string.h>
+
 static const struct failure_kind kinds[] = {
     {"p2p", STATUS_HANG, "p2p-hang", "never finish"},
     {"p2p", STATUS_WRONG, "p2p-corrupt", "deliver wrong data, with no error"},
     {"p2p", STATUS_ERROR, "p2p-error", "fail"},
     {"p2p", STATUS_OK, "p2p-slow", "are much slower by the direct path than through the host"},
     {"allreduce", STATUS_HANG, "allreduce-hang", "never finishes"},
-    {"allreduce", STATUS_WRONG, "allreduce-wrong", "gives wrong sums"},
+    {"allreduce", STATUS_WRONG, "allreduce-wrong", "gives wrong data"},
     {"allreduce", STATUS_ERROR, "allreduce-error", "fails"},
     {"memory", STATUS_WRONG, "memory-wrong", "corrupts data in its own memory"},
     {"host", STATUS_WRONG, "host-corrupt", "gets or sends wrong data over its link to the host"},
@@ -14,6 +16,22 @@ static const struct failure_kind kinds[] = {
     {NULL, STATUS_HANG, "gpu-hang", "hangs"},
     {NULL, STATUS_ERROR, "gpu-error", "fails"},
 };
+
+/* Wrong data is named in the reason, and all else in the phase. */
+static bool mentions(const json_t *row, const char *words)
+{
+    return strstr(text_at(row, row_status(row) == STATUS_WRONG ? "reason" : "phase"), words);
+}
+
+const char *failed_work_of(const json_t *row)
+{
+    if (text_is(row, "bench", "p2p"))
+        return "Transfers";
+    /* `diagnose` tries these on the way to its all-reduce. */
+    if (mentions(row, "the first broadcast"))
+        return "NCCL's broadcast";
+    return mentions(row, "the first reduce") ? "NCCL's reduce" : "All-reduce";
+}
 
 const struct failure_kind *failure_kind_of(const json_t *row)
 {

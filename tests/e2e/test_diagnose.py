@@ -71,6 +71,19 @@ def test_each_rung_checks_its_data(node, place):
     assert with_faults(node, {"effect": "corrupt", "in": place}, base=2)["verdict"] == "wrong"
 
 
+@pytest.mark.parametrize("effect", ["hang", "corrupt", "error", "crash"])
+@pytest.mark.parametrize(
+    ("place", "name"),
+    [("broadcast", "NCCL's broadcast"), ("reduce", "NCCL's reduce"), ("allreduce", "All-reduce")],
+)
+def test_the_headline_names_the_collective_that_failed(node, place, name, effect):
+    fault = {"effect": effect, "in": place, "gpus": [0, 1], "unless": NO_P2P}
+    result = with_faults(node, fault, base=2)
+    (finding,) = (each for each in result["findings"] if each["severity"] == "error")
+    assert finding["message"].startswith(f"{name} over GPUs 0 and 1 ")
+    assert [each["text"].startswith(name) for each in result["patterns"]] == [True]
+
+
 OWN_RUNGS = {"peer-flag": "p2p", "broadcast": "allreduce", "reduce": "allreduce"}
 
 
@@ -301,7 +314,7 @@ def test_the_report(node):
     )
     assert re.search(r"^ +6( +ok){6} +- +ok +WRONG\* +ok$", text, re.MULTILINE)
     assert "NCCL on each pair" in text
-    assert "PATTERN  All-reduce gives wrong sums on GPUs 6 and 8 alone." in text
+    assert "PATTERN  NCCL's broadcast gives wrong data on GPUs 6 and 8 alone." in text
     assert re.search(
         r"Seen:.*Suspect:.*Tested:.*export NCCL_P2P_DISABLE=1.*Untested:", text, re.DOTALL
     )
