@@ -6,6 +6,7 @@
 #include "bench/protocol.h"
 #include "harness/compare/likeness.h"
 #include "harness/compare/matching.h"
+#include "harness/result/failing_sets.h"
 
 #define LEAST_VALUE 1e-12
 
@@ -97,15 +98,15 @@ static void take_earlier(struct figure *figure, const struct view *view, const j
         (rows_differ_in_size(figure->old, figure->row) && !rows_differ_in_size(row, figure->row))) {
         figure->old = row;
         figure->run = view->run;
-        figure->count = 0;
-        figure->is_other_card = !json_equal(figure->ids, json_object_get(row, "devices")) &&
-                                !text_is(row, "bench", TASK_ALLREDUCE);
+        figure->count = figure->own_count = 0;
         figure->is_asked_for = is_asked_for(view, row);
     }
     /* At most one from each run, even of a file that repeats a row. */
     if (row_status(row) == STATUS_OK && figure->count <= view->age &&
-        !rows_differ_in_size(row, figure->old))
+        !rows_differ_in_size(row, figure->old)) {
         figure->logs[figure->count++] = log_of(number_at(row, "value"));
+        figure->own_count += ids_within(json_object_get(row, "devices"), figure->ids);
+    }
 }
 
 static size_t count_cards(const json_t *result)

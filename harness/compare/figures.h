@@ -8,13 +8,13 @@
 /* Values are kept as logarithms, in which a loss and its recovery are the same distance. */
 struct figure {
     const struct figure_kind *kind;
-    json_t *ids;        /* as the result names them; a card that is gone keeps its old id */
-    const json_t *row;  /* in the result; NULL if that has none */
-    const json_t *old;  /* in the newest run that has it; NULL if the figure is new */
-    const json_t *run;  /* that run */
-    bool is_other_card; /* that run's card was matched by its model */
-    bool is_asked_for;  /* by the result's options, so that it must not be missing */
-    size_t count;       /* of earlier values; 0 if `old` was skipped */
+    json_t *ids;       /* as the result names them; a card that is gone keeps its old id */
+    const json_t *row; /* in the result; NULL if that has none */
+    const json_t *old; /* in the newest run that has it; NULL if the figure is new */
+    const json_t *run; /* that run */
+    bool is_asked_for; /* by the result's options, so that it must not be missing */
+    size_t count;      /* of earlier values; 0 if `old` was skipped */
+    size_t own_count;  /* of those, from these very cards and not from others of their model */
     double logs[MOST_BASELINE_RUNS];
     double deviation; /* between runs; learn_noise sets it */
 };

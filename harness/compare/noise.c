@@ -126,13 +126,19 @@ static void learn_kind(struct figures *figures, const struct figure_kind *kind, 
     }
 }
 
+/* The baseline is a median, so it is the card's own only once most values are. */
+static bool rests_on_other_cards(const struct figure *figure)
+{
+    return 2 * figure->own_count <= figure->count;
+}
+
 /* What is taken for granted of one run, while there are too few to know better. */
 static double assumed_deviation(const struct figure *figure, const json_t *row)
 {
     if (figure->count >= RUNS_TO_TRUST)
         return 0;
     return hypot(hypot(figure->kind->usual_deviation, sampling_error(row)),
-                 figure->is_other_card ? CARD_DEVIATION : 0);
+                 rests_on_other_cards(figure) ? CARD_DEVIATION : 0);
 }
 
 bool learn_noise(struct figures *figures, double allowed)
@@ -153,7 +159,7 @@ double change_deviation(const struct figure *figure)
 {
     /* A folder of one card says nothing of how much the next card, or its host, may differ. */
     const double card =
-        figure->is_other_card ? fmax(CARD_DEVIATION, figure->kind->usual_deviation) : 0;
+        rests_on_other_cards(figure) ? fmax(CARD_DEVIATION, figure->kind->usual_deviation) : 0;
     const double before =
         fmax(fmax(figure->deviation, card), assumed_deviation(figure, figure->old));
     const double now = fmax(fmax(fmax(figure->deviation, card), sampling_error(figure->row)),

@@ -286,6 +286,16 @@ static json_t *warn_of(const json_t *result, json_t *findings, const char *code,
     return finding;
 }
 
+static bool has_other_card(const json_t *result)
+{
+    const json_t *change = NULL;
+
+    FOR_EACH (change, comparison_part(result, "changes"))
+        if (text_is(change, "what", "card"))
+            break;
+    return change;
+}
+
 static void rule_too_noisy(const json_t *result, json_t *findings)
 {
     json_t *finding = warn_of(result, findings, "too-noisy", figures_with(result, FIGURE_TOO_NOISY),
@@ -295,6 +305,11 @@ static void rule_too_noisy(const json_t *result, json_t *findings)
         finding_remedy(finding,
                        "Give --baseline a folder of five runs or more, so that this machine's own "
                        "noise is known",
+                       NULL);
+    if (has_other_card(result))
+        finding_remedy(finding,
+                       "The baseline has runs of another card, so more noise is allowed for. For a "
+                       "sharper gate, give each machine a folder of its own",
                        NULL);
     finding_remedy(finding, "Measure while nothing else runs; to see what does", "nvidia-smi");
 }

@@ -386,3 +386,28 @@ def test_a_quiet_host_s_runs_do_not_fail_the_link_of_another_host(gate, sound):
     assert statuses(gate(folder, slower), bench="host") == {"regression"}
     assert statuses(gate(folder, on_other_cards(slower)), bench="host") == {"too-noisy"}
     assert statuses(gate(folder, on_other_cards(halved)), bench="host") == {"regression"}
+
+
+@pytest.mark.parametrize("own", [1, 3, 14, 15])
+def test_a_new_host_is_not_failed_while_its_runs_join_the_folder(gate, sound, own):
+    chance = random.Random(own)
+    moved = on_other_cards(scaled(sound, 0.85, bench="host"))
+    folder = [drifted(sound, 0.003, chance) for _ in range(30 - own)]
+    folder += [drifted(moved, 0.003, chance) for _ in range(own)]
+    assert gate(folder, again(moved))["verdict"] == "pass"
+
+
+def test_one_night_on_another_card_does_not_blunt_the_gate(gate, sound):
+    chance = random.Random(1)
+    folder = [drifted(sound, 0.003, chance) for _ in range(9)] + [on_other_cards(sound)]
+    assert statuses(gate(folder, scaled(sound, 0.85, bench="host")), bench="host") == {"regression"}
+
+
+def test_all_reduce_on_other_cards_gets_the_default_noise(gate, sound):
+    chance = random.Random(1)
+    folder = [drifted(sound, 0.003, chance) for _ in range(6)]
+    slower = scaled(sound, 0.95, bench="allreduce")
+    assert statuses(gate(folder, slower), bench="allreduce") == {"regression"}
+    moved = gate(folder, on_other_cards(slower))
+    assert statuses(moved, bench="allreduce") == {"too-noisy"}
+    assert "runs of another card" in moved.finding("too-noisy")["remedies"][0]["text"]
