@@ -141,6 +141,30 @@ static void the_steady_one_is_the_first_that_comes_near(void **state)
     assert_int_equal(winners.fastest, 3);
 }
 
+static void one_that_never_led_is_not_the_steady_one(void **state)
+{
+    /* The second is within 2% of the fastest, but did not beat the first, which is not. */
+    struct card card = {.speeds = {1000, 1004, 1022}, .clock = steady};
+
+    (void)state;
+    assert_int_equal(winners_of(&card, 3).steady, 2);
+}
+
+static double creeping_up(int since_event)
+{
+    return 1 + 0.004 * since_event;
+}
+
+static void a_creeping_clock_does_not_make_a_lead_clear(void **state)
+{
+    struct card card = {.speeds = {1000, 1018}, .clock = creeping_up};
+    const struct duel_winners winners = winners_of(&card, 2);
+
+    (void)state;
+    assert_int_equal(winners.fastest, 1);
+    assert_int_equal(winners.steady, 0);
+}
+
 /* Evenly spread, with a deviation of 1%. */
 static double noisy(int since_event)
 {
@@ -168,8 +192,11 @@ static void one_entrant_is_not_timed(void **state)
 
 static void a_failed_timing_ends_it(void **state)
 {
+    struct card sound = card_with_best_at(1, steady, 0);
+
     (void)state;
-    for (int fails_at = 1; fails_at < 20; fails_at++) {
+    assert_int_equal(fastest_of(&sound, ARRAY_LEN(speeds)), 1);
+    for (int fails_at = 1; fails_at <= sound.timings; fails_at++) {
         struct card card = card_with_best_at(1, steady, 0);
         struct duel_winners winners;
 
@@ -188,6 +215,8 @@ int main(void)
         cmocka_unit_test(a_tie_goes_to_the_first),
         cmocka_unit_test(a_near_tie_leaves_the_first_as_the_steady_one),
         cmocka_unit_test(the_steady_one_is_the_first_that_comes_near),
+        cmocka_unit_test(one_that_never_led_is_not_the_steady_one),
+        cmocka_unit_test(a_creeping_clock_does_not_make_a_lead_clear),
         cmocka_unit_test(noise_does_not_hide_a_wide_lead),
         cmocka_unit_test(one_entrant_is_not_timed),
         cmocka_unit_test(a_failed_timing_ends_it),
