@@ -48,7 +48,7 @@ static json_t *pattern(const json_t *set, const char *name, const char *format, 
     va_end(arguments);
     return json_pack(
         "{ss ss so}", "code", text_at(set, "code"), "pattern", name, "text",
-        json_textf("%s %s %s.", failed_work_of(example), failure_kind_of(example)->what, where));
+        json_textf("%s %s %s.", text_at(set, "work"), failure_kind_of(example)->what, where));
 }
 
 /* `set` is the first of `count` with its code. */

@@ -39,7 +39,7 @@ static void name_subject(const json_t *result, const json_t *set, const json_t *
 {
     const json_t *first = result_device(result, row_device(set, 0));
     const size_t ranks = json_array_size(json_object_get(row, "devices"));
-    const char *work = failed_work_of(row);
+    const char *work = text_at(set, "work");
     char names[LABELS_SIZE];
     char from[LABEL_SIZE];
     char to[LABEL_SIZE];

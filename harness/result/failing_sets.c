@@ -23,7 +23,7 @@ static bool mentions(const json_t *row, const char *words)
     return strstr(text_at(row, row_status(row) == STATUS_WRONG ? "reason" : "phase"), words);
 }
 
-const char *failed_work_of(const json_t *row)
+static const char *failed_work_of(const json_t *row)
 {
     if (text_is(row, "bench", "p2p"))
         return "Transfers";
@@ -220,11 +220,27 @@ static void add_pair_row(json_t *sets, json_t *row, const struct pair_matrix *ma
     json_decref(culprits);
 }
 
+/* Sets of one code are summed up together, so the name must be true of them all. */
+static const char *shared_work(const json_t *sets, const json_t *set)
+{
+    const char *work = failed_work_of(json_array_get(json_object_get(set, "rows"), 0));
+    const json_t *other = NULL;
+    const json_t *row = NULL;
+
+    FOR_EACH (other, sets)
+        FOR_EACH (row, json_object_get(other, "rows"))
+            if (text_is(other, "code", text_at(set, "code")) &&
+                !text_equal(work, failed_work_of(row)))
+                return "NCCL";
+    return work;
+}
+
 json_t *failing_sets(const json_t *result)
 {
     json_t *rows = unexplained_rows(result);
     json_t *sets = json_array();
     json_t *row = NULL;
+    json_t *set = NULL;
     struct pair_matrix copies;
     struct pair_matrix collectives;
 
@@ -242,6 +258,8 @@ json_t *failing_sets(const json_t *result)
         else
             add_row(sets, row, json_array_size(needed) ? needed : ids_of(row), "group");
     }
+    FOR_EACH (set, sets)
+        json_object_set_new(set, "work", json_string(shared_work(sets, set)));
     json_decref(rows);
     return sets;
 }

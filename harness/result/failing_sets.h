@@ -14,12 +14,10 @@ struct failure_kind {
 /* NULL if the row is sound. */
 const struct failure_kind *failure_kind_of(const json_t *row);
 
-/* What several GPUs were doing together when the row failed, to begin a sentence with. */
-const char *failed_work_of(const json_t *row);
-
 /*
- * A list of {"code", "devices", "rows", "shape"}. The shape is "card" for a card that fails alone,
- * "one-way", "pair", "partner" for a card that fails with every other, or "group".
+ * A list of {"code", "devices", "rows", "shape", "work"}. The shape is "card" for a card that fails
+ * alone, "one-way", "pair", "partner" for a card that fails with every other, or "group". The work
+ * begins a sentence on several GPUs, and is the same for all sets of a code.
  */
 json_t *failing_sets(const json_t *result);
 

@@ -84,6 +84,14 @@ def test_the_headline_names_the_collective_that_failed(node, place, name, effect
     assert [each["text"].startswith(name) for each in result["patterns"]] == [True]
 
 
+def test_pairs_that_fail_in_different_collectives_are_not_blamed_on_one(node):
+    one = {"effect": "corrupt", "in": "broadcast", "gpus": [0, 1]}
+    result = with_faults(node, one, {"effect": "corrupt", "in": "allreduce", "gpus": [2, 3]})
+    said = {each["message"] for each in result["findings"] if each["severity"] == "error"}
+    assert said == {f"NCCL over GPUs {pair} gives wrong data." for pair in ("0 and 1", "2 and 3")}
+    assert result["patterns"][0]["text"].startswith("NCCL gives wrong data on 2 sets")
+
+
 OWN_RUNGS = {"peer-flag": "p2p", "broadcast": "allreduce", "reduce": "allreduce"}
 
 
