@@ -8,7 +8,6 @@
 #define LONGEST_PRODUCT_S 0.016
 #define LONGEST_DEEP_PRODUCT_S 0.064 /* several must fit in one of the burn's load steps */
 #define SIZING_REPEATS 4
-#define NARROW_CANDIDATES 2 /* the rest have tiles that the shape was not cut for */
 
 /* A seed per purpose, all from the task's. */
 enum seed_use {
@@ -119,12 +118,10 @@ static bool tune(struct gemm_setup *setup, const struct matmul *base, const stru
                  const json_t *task)
 {
     for (size_t i = 0; i < shapes->count; i++) {
-        const int most = int_at(task, "candidates");
-        const bool takes_fewer = i == 0 && shapes->has_narrow && most > NARROW_CANDIDATES;
-
         setup->products[i] = *base;
         setup->products[i].shape = shapes->each[i];
-        if (!matmul_create(&setup->products[i], takes_fewer ? NARROW_CANDIDATES : most))
+        if (!matmul_create(&setup->products[i],
+                           gemm_candidates_for(shapes, i, int_at(task, "candidates"))))
             return false;
     }
     return fill_normal(base, shapes, task) &&

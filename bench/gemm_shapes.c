@@ -13,6 +13,8 @@ static const struct block wide_tile = {128, 256};
 #define NARROW_WAVES ((size_t)2)
 #define NARROW_DEPTH ((size_t)4)
 
+#define FEW_CANDIDATES 2
+
 static size_t larger(size_t one, size_t other)
 {
     return one > other ? one : other;
@@ -79,6 +81,17 @@ struct shapes gemm_shapes(size_t edge, size_t depth, int sms, bool tries_narrow)
         add(&shapes, (struct shape){rows, edge, depth * edge});
     add(&shapes, (struct shape){edge, edge, depth * edge});
     return shapes;
+}
+
+/*
+ * The first wide shape gets them all. Most have tiles that the narrow one was not cut for, and on a
+ * cube after it they would be much the same kernels with an emptier last wave.
+ */
+int gemm_candidates_for(const struct shapes *shapes, size_t place, int most)
+{
+    const size_t first_wide = shapes->has_narrow ? 1 : 0;
+
+    return place == first_wide || most < FEW_CANDIDATES ? most : FEW_CANDIDATES;
 }
 
 struct shapes gemm_one_shape(struct shape shape)

@@ -22,6 +22,9 @@ struct shapes {
 /* A cube of that edge with its k multiplied by `depth`, and others with little more work. */
 struct shapes gemm_shapes(size_t edge, size_t depth, int sms, bool tries_narrow);
 
+/* How many of cuBLASLt's candidates are worth timing on the shape at that place. */
+int gemm_candidates_for(const struct shapes *shapes, size_t place, int most);
+
 struct shapes gemm_one_shape(struct shape shape);
 
 #endif

@@ -34,6 +34,22 @@ static void a_slow_precision_gets_no_shape_with_more_work(void **state)
     assert_shape(shapes.each[0], 4224, 4096, 4096);
 }
 
+static void one_wide_shape_gets_all_candidates(void **state)
+{
+    const struct shapes hopper = gemm_shapes(8192, 1, 132, true);
+    const struct shapes fp8 = gemm_shapes(8192, 2, 132, false);
+    const struct shapes even = gemm_shapes(8192, 1, 128, true);
+
+    (void)state;
+    assert_int_equal(gemm_candidates_for(&hopper, 0, 6), 2);
+    assert_int_equal(gemm_candidates_for(&hopper, 1, 6), 6);
+    assert_int_equal(gemm_candidates_for(&hopper, 2, 6), 2);
+    assert_int_equal(gemm_candidates_for(&hopper, 2, 1), 1);
+    assert_int_equal(gemm_candidates_for(&fp8, 0, 6), 6);
+    assert_int_equal(gemm_candidates_for(&fp8, 1, 6), 2);
+    assert_int_equal(gemm_candidates_for(&even, even.count - 1, 6), 6);
+}
+
 static void check_shapes(size_t edge, size_t depth, int sms)
 {
     const struct shapes shapes = gemm_shapes(edge, depth, sms, true);
@@ -68,6 +84,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shapes_fill_whole_waves),
         cmocka_unit_test(a_slow_precision_gets_no_shape_with_more_work),
+        cmocka_unit_test(one_wide_shape_gets_all_candidates),
         cmocka_unit_test(shapes_fit_their_buffers_and_reach_every_sm),
     };
 
