@@ -4,7 +4,7 @@
 
 #include "common/json.h"
 
-/* Between two cards of one model: two H200 differed by 0.1% to 1.5%. */
+/* Among cards of one model: four H200s had about 1% in GEMM on tensor cores, and more in fp8. */
 #define CARD_DEVIATION 0.01
 
 struct figure_kind {

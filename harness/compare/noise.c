@@ -157,13 +157,12 @@ bool learn_noise(struct figures *figures, double allowed)
 
 double change_deviation(const struct figure *figure)
 {
-    /* A folder of one card says nothing of how much the next card, or its host, may differ. */
-    const double card =
-        rests_on_other_cards(figure) ? fmax(CARD_DEVIATION, figure->kind->usual_deviation) : 0;
-    const double before =
-        fmax(fmax(figure->deviation, card), assumed_deviation(figure, figure->old));
-    const double now = fmax(fmax(fmax(figure->deviation, card), sampling_error(figure->row)),
+    const double before = fmax(figure->deviation, assumed_deviation(figure, figure->old));
+    const double now = fmax(fmax(figure->deviation, sampling_error(figure->row)),
                             assumed_deviation(figure, figure->row));
+    /* However many runs another card made, it and its host are one draw, and this card another. */
+    const double between_cards = M_SQRT2 * hypot(figure->kind->usual_deviation, CARD_DEVIATION);
 
-    return sqrt(now * now + before * before * median_variance(figure->count));
+    return fmax(sqrt(now * now + before * before * median_variance(figure->count)),
+                rests_on_other_cards(figure) ? between_cards : 0);
 }

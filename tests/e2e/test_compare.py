@@ -411,3 +411,13 @@ def test_all_reduce_on_other_cards_gets_the_default_noise(gate, sound):
     moved = gate(folder, on_other_cards(slower))
     assert statuses(moved, bench="allreduce") == {"too-noisy"}
     assert "runs of another card" in moved.finding("too-noisy")["remedies"][0]["text"]
+
+
+@pytest.mark.parametrize("runs", [1, 6, 30])
+def test_many_runs_of_a_lucky_card_do_not_fail_a_sound_one(gate, sound, runs):
+    """Two sound H200s differed by 4.4% in sustained fp8, and by 3% in its burst."""
+    chance = random.Random(runs)
+    folder = [drifted(sound, 0.003, chance) for _ in range(runs)]
+    slower, slow = (on_other_cards(scaled(sound, each, bench="gemm")) for each in (0.955, 0.88))
+    assert gate(folder, slower)["verdict"] == "pass"
+    assert statuses(gate(folder, slow), bench="gemm") == {"regression"}
