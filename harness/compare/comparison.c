@@ -52,6 +52,8 @@ static const char *judge_value(const struct judge *judge, const struct figure *f
 
     json_object_set_new(entry, "change", fraction(-loss));
     json_object_set_new(entry, "noise", fraction(noise));
+    if (figure_rests_on_other_cards(figure))
+        json_object_set_new(entry, "other_cards", json_true());
     if (is_intolerable)
         return fall > reach ? FIGURE_REGRESSION : FIGURE_TOO_NOISY;
     if (-fall > reach && -loss > tolerance + 1e-9)

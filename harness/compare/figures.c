@@ -92,6 +92,15 @@ static bool is_asked_for(const struct view *view, const json_t *row)
     return asks_for_bench(view->result, text_at(row, "bench"));
 }
 
+static void add_value(struct figure *figure, const json_t *row)
+{
+    const bool is_own = ids_within(json_object_get(row, "devices"), figure->ids);
+    const size_t place = is_own ? figure->own_count++ : figure->count;
+
+    figure->logs[figure->count++] = figure->logs[place];
+    figure->logs[place] = log_of(number_at(row, "value"));
+}
+
 static void take_earlier(struct figure *figure, const struct view *view, const json_t *row)
 {
     if (!figure->old ||
@@ -103,10 +112,8 @@ static void take_earlier(struct figure *figure, const struct view *view, const j
     }
     /* At most one from each run, even of a file that repeats a row. */
     if (row_status(row) == STATUS_OK && figure->count <= view->age &&
-        !rows_differ_in_size(row, figure->old)) {
-        figure->logs[figure->count++] = log_of(number_at(row, "value"));
-        figure->own_count += ids_within(json_object_get(row, "devices"), figure->ids);
-    }
+        !rows_differ_in_size(row, figure->old))
+        add_value(figure, row);
 }
 
 static size_t count_cards(const json_t *result)
@@ -180,6 +187,17 @@ static void forget_the_rare(struct figures *figures, const struct baseline *base
     }
 }
 
+/* The step from one card to the next would pass for noise, and hide a loss on this one. */
+static void prefer_own_cards(struct figures *figures)
+{
+    for (size_t i = 0; i < figures->count; i++) {
+        struct figure *figure = &figures->items[i];
+
+        if (figure->own_count >= RUNS_TO_TRUST || 2 * figure->own_count > figure->count)
+            figure->count = figure->own_count;
+    }
+}
+
 bool figures_gather(struct figures *figures, const json_t *result, const struct baseline *baseline)
 {
     const json_t *row = NULL;
@@ -200,7 +218,13 @@ bool figures_gather(struct figures *figures, const json_t *result, const struct 
         if (!gather_run(figures, result, baseline_run(baseline, age), age))
             return false;
     forget_the_rare(figures, baseline);
+    prefer_own_cards(figures);
     return true;
+}
+
+bool figure_rests_on_other_cards(const struct figure *figure)
+{
+    return figure->own_count < figure->count;
 }
 
 bool figure_is_comparable(const struct figure *figure)

@@ -6,6 +6,9 @@
 #include "harness/compare/kinds.h"
 
 /* Values are kept as logarithms, in which a loss and its recovery are the same distance. */
+/* With fewer runs the usual noise is a floor; with so many, the runs alone decide. */
+#define RUNS_TO_TRUST 5
+
 struct figure {
     const struct figure_kind *kind;
     json_t *ids;       /* as the result names them; a card that is gone keeps its old id */
@@ -14,7 +17,7 @@ struct figure {
     const json_t *run; /* that run */
     bool is_asked_for; /* by the result's options, so that it must not be missing */
     size_t count;      /* of earlier values; 0 if `old` was skipped */
-    size_t own_count;  /* of those, from these very cards and not from others of their model */
+    size_t own_count;  /* the first so many are of these very cards, not others of their model */
     double logs[MOST_BASELINE_RUNS];
     double deviation; /* between runs; learn_noise sets it */
 };
@@ -28,6 +31,8 @@ struct figures {
 /* False if memory ran out. Free the figures either way. */
 bool figures_gather(struct figures *figures, const json_t *result, const struct baseline *baseline);
 void figures_free(struct figures *figures);
+
+bool figure_rests_on_other_cards(const struct figure *figure);
 
 /* It has a value on both sides, of one size. */
 bool figure_is_comparable(const struct figure *figure);

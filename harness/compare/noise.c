@@ -126,19 +126,13 @@ static void learn_kind(struct figures *figures, const struct figure_kind *kind, 
     }
 }
 
-/* The baseline is a median, so it is the card's own only once most values are. */
-static bool rests_on_other_cards(const struct figure *figure)
-{
-    return 2 * figure->own_count <= figure->count;
-}
-
 /* What is taken for granted of one run, while there are too few to know better. */
 static double assumed_deviation(const struct figure *figure, const json_t *row)
 {
     if (figure->count >= RUNS_TO_TRUST)
         return 0;
     return hypot(hypot(figure->kind->usual_deviation, sampling_error(row)),
-                 rests_on_other_cards(figure) ? CARD_DEVIATION : 0);
+                 figure_rests_on_other_cards(figure) ? CARD_DEVIATION : 0);
 }
 
 bool learn_noise(struct figures *figures, double allowed)
@@ -164,5 +158,5 @@ double change_deviation(const struct figure *figure)
     const double between_cards = M_SQRT2 * hypot(figure->kind->usual_deviation, CARD_DEVIATION);
 
     return fmax(sqrt(now * now + before * before * median_variance(figure->count)),
-                rests_on_other_cards(figure) ? between_cards : 0);
+                figure_rests_on_other_cards(figure) ? between_cards : 0);
 }

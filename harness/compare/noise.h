@@ -4,9 +4,6 @@
 
 #include "harness/compare/figures.h"
 
-/* With fewer runs the usual noise is a floor; with so many, the runs alone decide. */
-#define RUNS_TO_TRUST 5
-
 /* How many deviations each of so many figures may move, so that all together rarely do. */
 double allowed_deviations(size_t figure_count);
 

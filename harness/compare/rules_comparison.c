@@ -286,14 +286,14 @@ static json_t *warn_of(const json_t *result, json_t *findings, const char *code,
     return finding;
 }
 
-static bool has_other_card(const json_t *result)
+static bool is_noisy_for_other_cards(const json_t *result)
 {
-    const json_t *change = NULL;
+    const json_t *figure = NULL;
 
-    FOR_EACH (change, comparison_part(result, "changes"))
-        if (text_is(change, "what", "card"))
+    FOR_EACH (figure, comparison_part(result, "figures"))
+        if (text_is(figure, "status", FIGURE_TOO_NOISY) && true_at(figure, "other_cards"))
             break;
-    return change;
+    return figure;
 }
 
 static void rule_too_noisy(const json_t *result, json_t *findings)
@@ -306,10 +306,10 @@ static void rule_too_noisy(const json_t *result, json_t *findings)
                        "Give --baseline a folder of five runs or more, so that this machine's own "
                        "noise is known",
                        NULL);
-    if (has_other_card(result))
+    if (is_noisy_for_other_cards(result))
         finding_remedy(finding,
-                       "The baseline has runs of another card, so more noise is allowed for. For a "
-                       "sharper gate, give each machine a folder of its own",
+                       "The baseline is of another card, so more noise is allowed for. For a "
+                       "sharper gate, add five runs of this one to the folder",
                        NULL);
     finding_remedy(finding, "Measure while nothing else runs; to see what does", "nvidia-smi");
 }

@@ -388,7 +388,7 @@ def test_a_quiet_host_s_runs_do_not_fail_the_link_of_another_host(gate, sound):
     assert statuses(gate(folder, on_other_cards(halved)), bench="host") == {"regression"}
 
 
-@pytest.mark.parametrize("own", [1, 3, 14, 15])
+@pytest.mark.parametrize("own", [1, 4, 5, 15])
 def test_a_new_host_is_not_failed_while_its_runs_join_the_folder(gate, sound, own):
     chance = random.Random(own)
     moved = on_other_cards(scaled(sound, 0.85, bench="host"))
@@ -410,7 +410,7 @@ def test_all_reduce_on_other_cards_gets_the_default_noise(gate, sound):
     assert statuses(gate(folder, slower), bench="allreduce") == {"regression"}
     moved = gate(folder, on_other_cards(slower))
     assert statuses(moved, bench="allreduce") == {"too-noisy"}
-    assert "runs of another card" in moved.finding("too-noisy")["remedies"][0]["text"]
+    assert "is of another card" in moved.finding("too-noisy")["remedies"][0]["text"]
 
 
 @pytest.mark.parametrize("runs", [1, 6, 30])
@@ -421,3 +421,17 @@ def test_many_runs_of_a_lucky_card_do_not_fail_a_sound_one(gate, sound, runs):
     slower, slow = (on_other_cards(scaled(sound, each, bench="gemm")) for each in (0.955, 0.88))
     assert gate(folder, slower)["verdict"] == "pass"
     assert statuses(gate(folder, slow), bench="gemm") == {"regression"}
+
+
+@pytest.mark.parametrize(("own", "other"), [(5, 25), (13, 10), (22, 8), (3, 2)])
+@pytest.mark.parametrize("step", [0.96, 1.04])
+def test_a_card_with_runs_of_its_own_is_judged_by_those(gate, sound, own, other, step):
+    chance = random.Random(own)
+    moved = on_other_cards(scaled(sound, step, bench="gemm"))
+    cards = [sound] * other + [moved] * own
+    chance.shuffle(cards)
+    folder = [drifted(card, 0.003, chance) for card in cards]
+    assert gate(folder, again(moved))["findings"] == []
+    judged = gate(folder, scaled(moved, 0.95, bench="gemm"))
+    assert statuses(judged, bench="gemm", metric="burst") == {"regression"}
+    assert {(each["runs"], "other_cards" in each) for each in figures(judged)} == {(own, False)}
