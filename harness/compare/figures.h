@@ -5,10 +5,10 @@
 #include "harness/compare/baseline.h"
 #include "harness/compare/kinds.h"
 
-/* Values are kept as logarithms, in which a loss and its recovery are the same distance. */
 /* With fewer runs the usual noise is a floor; with so many, the runs alone decide. */
 #define RUNS_TO_TRUST 5
 
+/* Values are kept as logarithms, in which a loss and its recovery are the same distance. */
 struct figure {
     const struct figure_kind *kind;
     json_t *ids;       /* as the result names them; a card that is gone keeps its old id */
