@@ -15,6 +15,25 @@
 static const uint32_t kinds[] = {ABI_KIND_CONCURRENT_KERNEL, ABI_KIND_MEMCPY, ABI_KIND_PEER_MEMCPY,
                                  ABI_KIND_MEMSET};
 
+struct call {
+    uint32_t domain, id;
+};
+
+static const struct call waits[] = {
+    {ABI_DOMAIN_RUNTIME, ABI_CUDA_STREAM_SYNCHRONIZE},
+    {ABI_DOMAIN_RUNTIME, ABI_CUDA_EVENT_SYNCHRONIZE},
+    {ABI_DOMAIN_RUNTIME, ABI_CUDA_DEVICE_SYNCHRONIZE},
+    {ABI_DOMAIN_DRIVER, ABI_CU_STREAM_SYNCHRONIZE},
+    {ABI_DOMAIN_DRIVER, ABI_CU_EVENT_SYNCHRONIZE},
+    {ABI_DOMAIN_DRIVER, ABI_CU_CTX_SYNCHRONIZE},
+};
+
+static const struct call uses_of_graphs[] = {
+    {ABI_DOMAIN_RESOURCE, ABI_GRAPH_CREATED},
+    {ABI_DOMAIN_DRIVER, ABI_CU_GRAPH_LAUNCH},
+    {ABI_DOMAIN_DRIVER, ABI_CU_GRAPH_LAUNCH_PER_THREAD},
+};
+
 enum detaching {
     NOT_WANTED,
     WANTED,
@@ -27,7 +46,24 @@ static struct {
     void *subscriber;
     bool is_open, was_taken_over;
     atomic_int detaching;
+    atomic_bool may_have_graphs; /* it is never cleared, since a graph outlives a window */
 } held;
+
+static bool is_among(struct call call, const struct call *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (calls[i].domain == call.domain && calls[i].id == call.id)
+            return true;
+    return false;
+}
+
+static bool listen_for(const struct call *calls, size_t count)
+{
+    for (const struct call *call = calls; call < calls + count; call++)
+        if (held.cupti->enable_callback(1, held.subscriber, call->domain, call->id) != ABI_SUCCESS)
+            return false;
+    return true;
+}
 
 static void unsubscribe(void)
 {
@@ -37,13 +73,15 @@ static void unsubscribe(void)
 }
 
 /* On a thread of the job. The end of a CUDA call is the one safe place to detach. */
-static void on_call(void *context, uint32_t domain, uint32_t call, const void *data)
+static void on_call(void *context, uint32_t domain, uint32_t id, const void *data)
 {
+    const struct call call = {domain, id};
     int expected = WANTED;
 
     (void)context;
-    (void)call;
-    if ((domain == ABI_DOMAIN_DRIVER || domain == ABI_DOMAIN_RUNTIME) &&
+    if (is_among(call, uses_of_graphs, ARRAY_LEN(uses_of_graphs)))
+        held.may_have_graphs = true;
+    if (!held.may_have_graphs && is_among(call, waits, ARRAY_LEN(waits)) &&
         ((const struct abi_callback_data *)data)->site == ABI_SITE_EXIT &&
         atomic_compare_exchange_strong(&held.detaching, &expected, UNDER_WAY)) {
         unsubscribe();
@@ -79,6 +117,8 @@ static bool subscribe(void)
     if (!succeeds("cuptiSubscribe", held.cupti->subscribe(&subscriber, on_call, NULL)))
         return false;
     held.subscriber = subscriber;
+    if (held.version >= ABI_VERSION_12_6 && !listen_for(uses_of_graphs, ARRAY_LEN(uses_of_graphs)))
+        held.may_have_graphs = true;
     return true;
 }
 
@@ -165,34 +205,20 @@ void window_give_way(void)
 }
 
 /*
- * Detaching waits for the GPUs. So it is done only where the job has just waited itself, and is not
- * capturing a graph, and never with several GPUs, where it might wait for half a collective. Before
- * CUDA 12.6 it crashed jobs that use graphs.
+ * Detaching waits for the GPUs. So it is done only where the job has just waited itself, and never
+ * with several GPUs, where it might wait for half a collective. Before CUDA 12.6 it crashed any job
+ * with graphs. With 13.0, a graph that had been traced still ended in a launch failure after it.
  */
 void window_begin_detaching(void)
 {
-    static const uint32_t waits[][2] = {
-        {ABI_DOMAIN_RUNTIME, ABI_CUDA_STREAM_SYNCHRONIZE},
-        {ABI_DOMAIN_RUNTIME, ABI_CUDA_EVENT_SYNCHRONIZE},
-        {ABI_DOMAIN_RUNTIME, ABI_CUDA_DEVICE_SYNCHRONIZE},
-        {ABI_DOMAIN_DRIVER, ABI_CU_STREAM_SYNCHRONIZE},
-        {ABI_DOMAIN_DRIVER, ABI_CU_EVENT_SYNCHRONIZE},
-        {ABI_DOMAIN_DRIVER, ABI_CU_CTX_SYNCHRONIZE},
-    };
-
-    if (!held.subscriber || held.version < ABI_VERSION_12_6 || held.was_taken_over ||
-        records_device_count() != 1)
-        return;
-    for (size_t i = 0; i < ARRAY_LEN(waits); i++)
-        if (held.cupti->enable_callback(1, held.subscriber, waits[i][0], waits[i][1]) !=
-            ABI_SUCCESS)
-            return;
-    held.detaching = WANTED;
+    if (held.subscriber && held.version >= ABI_VERSION_12_6 && !held.may_have_graphs &&
+        !held.was_taken_over && records_device_count() == 1 && listen_for(waits, ARRAY_LEN(waits)))
+        held.detaching = WANTED;
 }
 
 bool window_is_detaching(void)
 {
-    return held.detaching == WANTED;
+    return held.detaching == WANTED && !held.may_have_graphs;
 }
 
 void window_let_go(void)

@@ -287,12 +287,17 @@ def test_a_throttled_card_is_told_from_a_slow_one(traced, node):
     assert "whose card is slowed by heat" in traced.report
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("ranks", "version"), [([0], "22"), ([0, 1], "130001")], ids=["CUDA 12.4", "two GPUs"]
+    ("ranks", "version", "options"),
+    [
+        pytest.param([0], "130001", ["launches-graph"], id="a graph"),
+        pytest.param([0], "130001", ["makes-graph"], id="a new graph", marks=pytest.mark.slow),
+        pytest.param([0], "22", [], id="CUDA 12.4", marks=pytest.mark.slow),
+        pytest.param([0, 1], "130001", [], id="two GPUs", marks=pytest.mark.slow),
+    ],
 )
-def test_cupti_stays_attached_where_detaching_is_not_safe(traced, ranks, version):
-    command = traced.process(SMALL.but(ranks=len(ranks)), ranks, CUPTI)
+def test_cupti_stays_attached_where_detaching_is_not_safe(traced, ranks, version, options):
+    command = traced.process(SMALL.but(ranks=len(ranks)), ranks, CUPTI, *options)
     with traced.start(command, env={"STAND_IN_VERSION": version}) as process:
         assert len(traced.result()["profile"]["ranks"]) == len(ranks)
         await_state(process, "attached")

@@ -65,7 +65,7 @@ with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) a
 tell("own profiler's kernels: %d" % sum(e.device_type.name == "CUDA" for e in own.events()))
 """
 
-# It is captured while it is traced, and replayed after CUPTI has been detached.
+# It is captured while it is traced.
 GRAPH = f"""{TORCH}
 batch = torch.randn(4096, 2048).cuda()
 time.sleep(0.6)

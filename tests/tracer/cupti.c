@@ -24,7 +24,8 @@ static bool is_torn_down;
 static struct {
     callback *on_call;
     void *context;
-    bool calls[3][256];
+    bool calls[4][1024];
+    bool saw_graph;
     request *lend;
     give_back *take_back;
     uint64_t kinds;
@@ -142,10 +143,11 @@ static void on_api_call(uint32_t domain, uint32_t call, uint32_t site)
     callback *on_call = state.calls[domain][call] ? state.on_call : NULL;
     void *context = state.context;
 
+    state.saw_graph |= domain == 3 || call == 514;
     leave(0);
     is_leaving_call = site == 1;
     if (on_call)
-        on_call(context, domain, call, &site);
+        on_call(context, domain, call, domain == 3 ? NULL : &site);
     is_leaving_call = false;
 }
 
@@ -190,7 +192,7 @@ int cuptiEnableCallback(uint32_t enable, void *subscriber, uint32_t domain, uint
 {
     enter();
     require(subscriber == &state && state.on_call, "only a subscriber enables a callback");
-    require(domain >= 1 && domain <= 2 && call < 256, "a callback is of a call that exists");
+    require(domain >= 1 && domain <= 3 && call < 1024, "a callback is of a call that exists");
     state.calls[domain][call] = enable;
     return leave(0);
 }
@@ -259,6 +261,7 @@ int cuptiFinalize(void)
     enter();
     require(is_leaving_call, "CUPTI is finalized at the end of a CUDA call");
     require(version() >= 24, "CUPTI before 12.6 is not finalized, which crashes graphs");
+    require(!state.saw_graph, "CUPTI is not finalized once it has seen a graph, which crashed one");
     require(!state.kinds && !state.buffer, "activities are disabled and flushed before the end");
     require(!state.on_call, "the subscriber leaves first, since nobody promises that this ends it");
     record(&(struct work){.kind = KERNEL, .start = 1, .end = 2, .name = "was still running"});

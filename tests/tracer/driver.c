@@ -49,17 +49,32 @@ void driver_run(const struct work *work)
         hooks->did(work);
 }
 
+static void tell(uint32_t domain, uint32_t call, uint32_t site)
+{
+    const struct hooks *hooks = attached;
+
+    if (hooks)
+        hooks->called(domain, call, site);
+}
+
 /* The runtime's call and the driver's within it, each entered and left. */
 void driver_wait(void)
 {
-    static const uint32_t calls[][3] = {{2, 131, 0}, {1, 126, 0}, {1, 126, 1}, {2, 131, 1}};
+    tell(2, 131, 0);
+    tell(1, 126, 0);
+    tell(1, 126, 1);
+    tell(2, 131, 1);
+}
 
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        const struct hooks *hooks = attached;
+void driver_make_graph(void)
+{
+    tell(3, 18, 0);
+}
 
-        if (hooks)
-            hooks->called(calls[i][0], calls[i][1], calls[i][2]);
-    }
+void driver_launch_graph(void)
+{
+    tell(1, 514, 0);
+    tell(1, 514, 1);
 }
 
 int cuDeviceGet(int *device, int number)

@@ -176,6 +176,8 @@ static void start_up(uint64_t until)
 
 static void run_step(uint64_t start)
 {
+    if (option("launches-graph"))
+        driver_launch_graph();
     for (size_t i = 0; i < work_count; i++) {
         struct work work = step[i];
 
@@ -191,6 +193,8 @@ static void disturb(uint64_t start)
 {
     if (option("profiler=later"))
         start_own_profiler();
+    if (option("makes-graph"))
+        driver_make_graph();
     if (option("fork"))
         fork_loader();
     for (size_t i = 0; option("flood") && i < FLOOD; i++)

@@ -29,6 +29,10 @@ void driver_run(const struct work *work);
 /* As cudaStreamSynchronize. */
 void driver_wait(void);
 
+/* As cuGraphInstantiate and cuGraphLaunch. */
+void driver_make_graph(void);
+void driver_launch_graph(void);
+
 /* A breach of a contract ends the job, as it might on a real machine. */
 _Noreturn void breach(const char *contract);
 
