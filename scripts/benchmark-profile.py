@@ -259,7 +259,7 @@ class Contest:
                 self.note(f"{name}, inside the window", f"{cost:+.1%}", met, cost=cost)
         for name, ms in usual.items():  # last, since it leaves CUPTI attached
             with self.attempt(name):
-                cost = plain.step_ms(loads[name] | {"way": "profiler"}, 0.4) / ms - 1
+                cost = plain.step_ms(loads[name] | {"way": "profiler"}, 2) / ms - 1
                 self.note(f"{name}, under torch.profiler", f"{cost:+.1%}", None, cost=cost)
 
 

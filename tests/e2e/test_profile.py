@@ -58,6 +58,18 @@ def test_each_cause_is_named(tmp_path, ranks, case):
     check_cause(tmp_path, Job(ranks), case)
 
 
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_ranks_that_stall_in_turn_are_not_all_starved(tmp_path, ranks):
+    """Each is idle for much of the time, but never both at once."""
+    job = Job(ranks, steps=10, scale=0.3, transfer=0.3)
+    without_stalls = Timeline(job).step_ms
+    save(job.but(takes_turns="stall"), tmp_path)
+    result = profile(tmp_path)
+    found = result["profile"]
+    assert answer(result) == ("host", [], ["straggler-changes"])
+    assert found["step_ms"] - found["saving_ms"] == pytest.approx(without_stalls, rel=0.1)
+
+
 @pytest.mark.parametrize("case", ["balanced", "slower card", "starved"])
 @pytest.mark.parametrize(
     "job",

@@ -201,6 +201,26 @@ bool turns_are_of_compute(const struct ranks *ranks)
     return 2 * by_compute >= in_all || 2 * mean.idle < mean.waiting / (double)ranks->count;
 }
 
+double idle_of_turns(const struct ranks *ranks)
+{
+    const size_t steps = json_array_size(by_step(ranks->all, "waiting"));
+    double sum = 0;
+
+    for (size_t step = 0; step < steps; step++) {
+        double most = 0;
+        double all = 0;
+
+        FOR_EACH_RANK (rank, ranks) {
+            const double busy = in_step(rank, "compute", step) + in_step(rank, "waiting", step);
+
+            most = fmax(most, busy);
+            all += busy;
+        }
+        sum += most - all / (double)ranks->count;
+    }
+    return steps ? sum / (double)steps : 0;
+}
+
 static bool follows(const struct rank *rank)
 {
     return rank[-1].is_named && rank->is_named &&

@@ -52,6 +52,9 @@ const char *throttle_reason(const struct ranks *ranks, const struct rank *rank);
 /* Where the late rank changes: whether it is late more by its work than by idleness. */
 bool turns_are_of_compute(const struct ranks *ranks);
 
+/* How much longer the mean rank is idle than whichever is least idle in that step. */
+double idle_of_turns(const struct ranks *ranks);
+
 /* As "rank 3" or "ranks 0 to 5, 7 and 9", of those that are named. Returns how many. */
 size_t list_named_ranks(const struct ranks *ranks, char text[RANKS_SIZE]);
 

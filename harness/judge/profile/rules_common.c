@@ -30,14 +30,16 @@ static void name_nobody(struct ranks *ranks)
         rank->is_named = false;
 }
 
-static void note_turns(const struct ranks *ranks, double waiting, json_t *findings)
+/* Returns the idleness that this explains: a rank's own, when it is the late one. */
+static double note_turns(const struct ranks *ranks, double waiting, json_t *findings)
 {
     const bool is_compute = turns_are_of_compute(ranks);
+    const double idle = is_compute ? 0 : idle_of_turns(ranks);
     char step[PHRASE_SIZE];
     char promise[PHRASE_SIZE];
 
     phrase_step(ranks, step);
-    phrase_gain(ranks, waiting, promise);
+    phrase_gain(ranks, waiting + idle, promise);
 
     json_t *finding = finding_add(
         findings, "straggler-changes", NULL,
@@ -52,7 +54,8 @@ static void note_turns(const struct ranks *ranks, double waiting, json_t *findin
                               : "Prefetch more batches, give each rank cores of its own, and have "
                                 "all ranks log and collect garbage at the same steps",
                    NULL);
-    about_ranks(finding, ranks, is_compute ? "compute" : "host", waiting);
+    about_ranks(finding, ranks, is_compute ? "compute" : "host", waiting + idle);
+    return idle;
 }
 
 static void note_idleness(const struct ranks *ranks, const json_t *facts, const char *who,
@@ -156,9 +159,10 @@ void note_common_losses(struct ranks *ranks, json_t *findings)
     FOR_EACH_RANK (rank, ranks)
         turns = rank->lateness ? least.waiting : turns;
     name_nobody(ranks);
-    if (turns >= MIN_TURNS)
-        note_turns(ranks, turns, findings);
-    if (least.idle >= MIN_IDLE)
+
+    const double explained = turns >= MIN_TURNS ? note_turns(ranks, turns, findings) : 0;
+
+    if (least.idle - explained >= MIN_IDLE)
         note_idleness(ranks, least.facts, ranks->count == 1 ? "The GPU is" : "Every GPU is",
                       findings);
     else if (!true_at(ranks->profile, "in_step"))
