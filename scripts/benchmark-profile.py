@@ -195,12 +195,12 @@ class Contest:
         with self.attempt("plan"):
             if not result or not result.get("split"):
                 raise RuntimeError("there is no plan")
-            even = job.step_ms(RESNET, 0.7)
-            path = self.options.output / "resnet-slower-card.json"
-            planned = job.step_ms(RESNET | {"plan": str(path)}, 1.2)
+            phases = RESNET, RESNET | {"plan": str(self.options.output / "resnet-slower-card.json")}
+            turns = [[job.step_ms(each, 1) for each in phases] for _ in range(self.options.rounds)]
+            even, planned = map(statistics.median, zip(*turns, strict=True))
             sizes = [share["samples"] for share in result["split"]["shares"]]
             gain, error = even / planned, result["split"]["step_ms"] / planned - 1
-            text = f"{sizes} takes {planned:.1f} ms against {even:.1f}, {gain:.2f} times as fast"
+            text = f"{sizes} takes {planned:.1f} ms against {even:.1f}, {gain:.3f} times as fast"
             self.note("plan's gain", text, gain >= MIN_GAIN, gain=gain)
             self.note("its prediction", f"{error:+.1%}", abs(error) <= MAX_PREDICTION_ERROR)
         self.check(job, "encoder, slower card", ENCODER, "rank-slower-card", [0])
@@ -275,8 +275,8 @@ def read_options() -> argparse.Namespace:
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to run, in this order")
     add("--seconds", type=float, default=600, help="begin nothing new after this time")
     add("--window", type=float, default=0.7, help="seconds in each window")
-    add("--rounds", type=int, default=3, help="pairs of turns behind each cost")
-    add("--turn", type=float, default=0.3, help="seconds in a turn")
+    add("--rounds", type=int, default=3, help="pairs of turns behind each cost and gain")
+    add("--turn", type=float, default=0.3, help="seconds in a turn of a cost")
     add("--traces", action="store_true", help="also save each trace")
     return parser.parse_args()
 
