@@ -21,12 +21,14 @@ LONGEST_START_S, LONGEST_WINDOW_S, LONGEST_END_S = 90, 12, 20
 
 # Each job trains for so many steps or until the file `stop` appears, and tells what took how long.
 BEGINNING = """
-import json, os, sys, time
+import json, os, signal, sys, time
 began, times = time.time(), []
 def tell(what):
     print(f"[job, {time.time() - began:.2f} s] {what}", flush=True)
 def train(step, batches=range(int(sys.argv[1]))):
     tell("built the model")
+    # After a KeyboardInterrupt, Python's status depends on what PyTorch imports as it exits.
+    signal.signal(signal.SIGINT, lambda *_: sys.exit(9))
     for _ in batches:
         step()
         times.append(time.time())
@@ -199,7 +201,7 @@ def test_a_later_window_and_then_ctrl_c(tmp_path):
     options = "--pid", job.process.pid, "--window", 1, "--timeout", LONGEST_WINDOW_S
     later = gpuvet("profile", "--json", *options, keep_machine=True)
     os.killpg(job.process.pid, signal.SIGINT)
-    assert job.end(asks_job=False) == -signal.SIGINT
+    assert job.end(asks_job=False) == 9
     show(found := json.loads(later.stdout)["profile"])
     assert (found["cause"], found["steady"], first["profile"]["cause"]) == ("host", True, "host")
     assert found["start_us"] > first["profile"]["start_us"]
