@@ -85,6 +85,8 @@ check_python() {
 # The build that users get. It must start on a machine that has nothing but the C library.
 check_build() {
     build_plain
+    # Some come only from the optimiser, which the sanitized build hardly uses.
+    if grep ': warning: ' "$build/build.log"; then return 1; fi
     needs_only_libc "$build/gpuvet"
     needs_only_libc "$build/libgpuvet-tracer.so"
 }
@@ -148,7 +150,7 @@ check_gpu() {
     need_python_tools
     offer_cpu_torch
     build_plain
-    GPUVET=$build/gpuvet python_tool pytest --quiet --ignore tests/python -m "$(marked gpu)"
+    GPUVET=$build/gpuvet python_tool pytest --quiet tests/gpu -m "$(marked gpu)"
 }
 
 # In PyTorch's own Python, so that it is imported once and not for every test.
@@ -162,18 +164,20 @@ check_torch() {
 end_to_end() {
     need_python_tools
     offer_cpu_torch
-    GPUVET=$1 python_tool pytest --quiet --numprocesses 4 --dist worksteal --ignore tests/python \
+    GPUVET=$1 python_tool pytest --quiet --numprocesses 6 --dist worksteal --ignore tests/python \
         -m "$2"
 }
 
 check_pytest() {
+    local marks='not gpu and not slow and not sanitized'
     build_plain
     if ((full)); then
+        marks='not gpu'
         need_promtool || say "going on without promtool"
         need_browser || say "going on without a browser"
         need_launchers || say "going on without them"
     fi
-    end_to_end "$build/gpuvet" "$(marked 'not gpu')" | tee "$pytest_log"
+    end_to_end "$build/gpuvet" "$marks" | tee "$pytest_log"
 }
 
 # A process takes three times as long here, so the quick suite has only what reads hostile input.

@@ -22,7 +22,8 @@ def main(build: str, *folders: str) -> int:
     entries = json.loads(Path(build, "compile_commands.json").read_text())
     # System folders are searched in order, so these hide the build's own.
     includes = [word for folder in folders for word in ("-isystem", folder)]
-    sources = [entry for entry in entries if entry["file"].endswith(".c")]
+    # The vendor's folders are system folders, so a source with none cannot see its headers.
+    sources = [e for e in entries if e["file"].endswith(".c") and " -isystem " in e["command"]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = sum(pool.map(lambda entry: fails(entry, includes), sources))
     print(f"{len(sources) - failures} of {len(sources)} sources compile")

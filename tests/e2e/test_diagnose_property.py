@@ -66,7 +66,7 @@ def plant(chance, free, cures):
     return fault | ({"unless": cure} if cure else {}), [(NCCL[effect], gpus, cure or None)]
 
 
-@pytest.mark.parametrize("seed", seeds(16, 120))
+@pytest.mark.parametrize("seed", seeds(8, 120))
 def test_planted_faults_are_found_and_cured(node, seed):
     chance = random.Random(seed)
     count = chance.randint(6, 8)

@@ -4,7 +4,7 @@ import copy
 import json
 
 import pytest
-from driving import ROOT, Result, gpuvet, run
+from driving import ROOT, Result, gpuvet, run, seeds
 from split_driving import SAMPLE, codes, column, line, plan, refusal, report, write_timings
 
 pytestmark = pytest.mark.sanitized
@@ -194,6 +194,9 @@ def test_text_in_a_result_stays_text(changed):
         assert not any(bad in printed.lower() for bad in ("\x1b", "\x07", "\u202e", "\\u001b"))
 
 
+ODD_VALUES = -1, 1e308, 2**63 - 1, "text", [[]]
+
+
 def places(value, path=()):
     """The way to every value, with the first of each list standing for the rest."""
     if isinstance(value, dict):
@@ -212,18 +215,19 @@ def places(value, path=()):
         (["--timings", SAMPLE], ["timings", "options"]),
     ],
 )
-def test_no_odd_value_crashes_it(basis, parts):
+@pytest.mark.parametrize("turn", seeds(1, len(ODD_VALUES)))
+def test_no_odd_value_crashes_it(basis, parts, turn):
+    """Each place gets another value in each turn."""
     options = "--batch", 64, "--sample-bytes", "1G", "--model-bytes", "1M", "--accumulate"
     measured = plan("--simulate", "k80-2", *options)
     sound = dict(plan("-", *basis, input=json.dumps(measured)))
-    for *way, last in places({part: sound[part] for part in parts}):
-        for odd in -1, 1e308, 2**63 - 1, "text", [[]]:
-            parent = damaged = copy.deepcopy(sound)
-            for step in way:
-                parent = parent[step]
-            parent[last] = odd
-            done = gpuvet("split", "-", input=json.dumps(damaged))
-            assert done.returncode in (0, 2), (way, last, odd, done.stderr)
+    for number, (*way, last) in enumerate(places({part: sound[part] for part in parts})):
+        parent = damaged = copy.deepcopy(sound)
+        for step in way:
+            parent = parent[step]
+        parent[last] = ODD_VALUES[(number + turn) % len(ODD_VALUES)]
+        done = gpuvet("split", "-", input=json.dumps(damaged))
+        assert done.returncode in (0, 2), (way, last, parent[last], done.stderr)
 
 
 def test_a_large_model_with_an_unknown_step_is_not_promised_the_gain():

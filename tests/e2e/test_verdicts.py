@@ -172,7 +172,7 @@ def test_all_reduce_is_judged_only_at_a_size_that_fills_a_link(node, sweep, is_j
 @pytest.mark.parametrize(
     ("effect", "place", "code"),
     [
-        ("hang", "broadcast", "allreduce-hang"),
+        pytest.param("hang", "broadcast", "allreduce-hang", marks=pytest.mark.slow),
         ("corrupt", "reduce", "allreduce-wrong"),
         ("hang", "peer-flag", "p2p-hang"),
     ],

@@ -125,6 +125,20 @@ def test_test_reports_each_step_and_goes_on(checkout, step, ci, outcome, status)
     assert result.returncode == status
 
 
+@pytest.mark.parametrize("failing", ["tidy", "pytest"])
+def test_steps_that_run_at_once_keep_their_output_and_outcome(checkout, failing):
+    """Each waits for the other to begin."""
+    for step, other in ("tidy", "pytest"), ("pytest", "tidy"):
+        meet = f"touch {step}.began; until [[ -e {other}.began ]]; do sleep 0.01; done"
+        body = f"{meet}; echo said by {step}; [[ {step} != {failing} ]]; true"
+        append(checkout, "checks.sh", f"check_{step}() {{ {body}; }}")
+    result = start(checkout, "test", "tidy", "pytest")
+    summary = dict(line.split()[:2] for line in result.stdout.splitlines()[-2:])
+    assert summary == {"tidy": "ok", "pytest": "ok"} | {failing: "FAILED"}
+    assert all(f"== {step}\nsaid by {step}\n" in result.stdout for step in summary)
+    assert result.returncode == 1
+
+
 def test_test_refuses_an_unknown_argument(checkout):
     result = start(checkout, "test", "--fast")
     assert result.returncode == 2
