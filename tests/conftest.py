@@ -1,5 +1,6 @@
 """Being here puts this folder, and so driving.py, on every suite's import path."""
 
+import collections
 import os
 import signal
 from pathlib import Path
@@ -11,6 +12,16 @@ pytest.register_assert_rewrite("driving", "verdict_driving")
 # A shell's background jobs ignore it, and would pass that on to all that the tests start.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = collections.Counter()
+    for item in items:
+        if item.get_closest_marker("sampled"):
+            if seen[item.function] % 3:
+                item.add_marker(pytest.mark.slow)
+            seen[item.function] += 1
 
 
 @pytest.fixture(scope="session")

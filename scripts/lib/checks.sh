@@ -160,30 +160,30 @@ check_torch() {
     GPUVET=$build/gpuvet "$GPUVET_CPU_TORCH" -m pytest --quiet tests/python -m "$(marked 'not gpu')"
 }
 
-# end_to_end PROGRAM MARKS. Most of these wait for deadlines, so they can outnumber the cores.
+# end_to_end PROGRAM MARKS WORKERS. Most tests wait for deadlines, so they can outnumber the cores.
 end_to_end() {
     need_python_tools
     offer_cpu_torch
-    GPUVET=$1 python_tool pytest --quiet --numprocesses 6 --dist worksteal --ignore tests/python \
-        -m "$2"
+    GPUVET=$1 python_tool pytest --quiet --numprocesses "$3" --dist worksteal \
+        --ignore tests/python -m "$2"
 }
 
 check_pytest() {
-    local marks='not gpu and not slow and not sanitized'
+    local marks='not gpu and not slow and not sanitized' workers=6
     build_plain
     if ((full)); then
-        marks='not gpu'
+        marks='not gpu' workers=4
         need_promtool || say "going on without promtool"
         need_browser || say "going on without a browser"
         need_launchers || say "going on without them"
     fi
-    end_to_end "$build/gpuvet" "$marks" | tee "$pytest_log"
+    end_to_end "$build/gpuvet" "$marks" "$workers" | tee "$pytest_log"
 }
 
 # A process takes three times as long here, so the quick suite has only what reads hostile input.
 check_sanitized() {
-    local marks=sanitized
-    ((!full)) || marks='not gpu'
+    local marks=sanitized workers=3
+    ((!full)) || marks='not gpu' workers=4
     build_sanitized
-    end_to_end "$sanitized/gpuvet" "$marks and not slow"
+    end_to_end "$sanitized/gpuvet" "$marks and not slow" "$workers"
 }

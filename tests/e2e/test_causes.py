@@ -183,6 +183,7 @@ def test_a_users_setting_whose_removal_cures(node):
     assert "NCCL_ALGO=Tree" in finding["suspects"][0]["text"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("cure", "cause"),
     [
@@ -212,6 +213,7 @@ def test_a_numa_node_without_memory(node):
     assert "NUMA node 1 has no memory" in seen(finding)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("warning", "env", "cause"),
     [

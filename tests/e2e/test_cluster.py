@@ -98,6 +98,7 @@ def test_a_slower_kind_of_node_is_no_fault(node, folder):
     assert samples[0] > 1.3 * samples[1]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("effect", "verdict"),
     [("hang", "hang"), ("corrupt", "wrong"), ("error", "error"), ("crash", "error")],

@@ -43,6 +43,7 @@ def test_every_rung_is_climbed(node):
         assert result.row(list(range(5)), variant=variant)["status"] == "ok"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("place", "phase", "family"),
     [
@@ -71,6 +72,7 @@ def test_each_rung_checks_its_data(node, place):
     assert with_faults(node, {"effect": "corrupt", "in": place}, base=2)["verdict"] == "wrong"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("effect", ["hang", "corrupt", "error", "crash"])
 @pytest.mark.parametrize(
     ("place", "name"),
@@ -199,6 +201,7 @@ def test_two_faults_get_a_cure_each_and_one_together(node):
     assert result.cure(result.finding("combined-cure")) == first["unless"] | second["unless"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "cure",
     [

@@ -34,6 +34,7 @@ def run_with(node, effect, place, *options, **rule):
     return run("--simulate", node(faults=[fault]), *TIMEOUT, *options)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("place", "effect"),
     [(p, e) for p in PLACES for e in VERDICTS if (p, e) != ("nccl-init", "corrupt")],

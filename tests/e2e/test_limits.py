@@ -70,6 +70,7 @@ def test_low_limits_alone_are_no_finding(node):
     assert diagnose("--simulate", node(8, files=files)).codes() == ["all-sound"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("files", "warning", "cause"),
     [
@@ -85,6 +86,7 @@ def test_memory_that_cannot_be_locked(node, files, warning, cause):
     assert causes(adapter_fails(node, files, warning)) == [cause]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("files", "env", "first"),
     [

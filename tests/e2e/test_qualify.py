@@ -62,6 +62,7 @@ LATE = {"after_s": 50}
 ONCE = LATE | {"times": 1}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("fault", "code", "verdict"),
     [
@@ -98,6 +99,7 @@ def test_a_fault_at_work_rejects_its_card_alone(mixed, fault, code, verdict):
     assert result["cards"][2]["reason"] == code
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("when", [{}, {"health_after_s": 7}])
 @pytest.mark.parametrize(
     ("gpu", "code"),
@@ -126,6 +128,7 @@ def test_nvlinks_that_are_down_beside_a_siblings(node):
     assert qualify("--simulate", path, *SHORT).errors() == [("nvlink-down", [2])]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("gpu", "warnings"),
     [
@@ -279,6 +282,7 @@ def test_shared_uplinks_are_shown_and_are_no_fault(mixed):
     assert together["value"] == pytest.approx(6.1, rel=0.02)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("form", ["text", "markdown", "junit", "csv"])
 @pytest.mark.parametrize(
     ("gpu", "fault", "code"),

@@ -66,6 +66,7 @@ BLOCKED = ["HANG", "Direct transfers", "Likely cause: the IOMMU"]
 DIVIDE = ["Divide the batch of 256 as [", "-o plan.json"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kind", "command", "said"),
     [

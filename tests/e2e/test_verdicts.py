@@ -9,6 +9,7 @@ T4, A100, RTX_4060 = CLOUD[0], MODULES[1][0], GEFORCE[3]
 
 
 @every_command
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("gpu", "speed", "expected"),
     [
@@ -149,6 +150,7 @@ def test_a_kernel_fault_that_keeps_returning_on_one_card_alone(node, gpus, sever
 
 
 @every_command
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("rates", "codes"),
     [

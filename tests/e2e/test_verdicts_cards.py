@@ -15,6 +15,7 @@ H100_PCIE = model(
 WARM = {"temperature_c": 85, "throttle": ["sw-thermal"]}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("command", ["quick", "qualify"])
 @pytest.mark.parametrize(
     ("count", "speed", "gpu", "expected"),

@@ -32,6 +32,7 @@ def in_any_order(result):
 
 
 @every_command
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("staged", "allreduce", "codes"),
     [
@@ -53,6 +54,7 @@ def test_a_riser_alone_is_blamed_for_slow_copies_through_the_host(node):
     assert_remarks(result, [("warning", "pcie-narrow", [2])])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("command", ["quick", "diagnose", "qualify"])
 @pytest.mark.parametrize(
     ("card", "peers", "expected"),
@@ -94,6 +96,7 @@ def test_counters_are_read_after_the_links_carried_data(board, command, options,
     assert_remarks(run("--simulate", path, *options, command=command), expected)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("command", ["quick", "qualify"])
 @pytest.mark.parametrize(
     ("card", "up", "files", "expected"),
