@@ -1,5 +1,6 @@
 """`gpuvet profile` on saved traces of generated jobs, whose bottleneck is known."""
 
+import csv
 import gzip
 import json
 import random
@@ -260,6 +261,25 @@ def test_the_result_is_a_plan_for_the_python_package(tmp_path):
     smaller = run(tmp_path / "plan.json", "--batch", 128, command="split")["split"]
     assert smaller["shares"][0]["samples"] == pytest.approx(28, abs=5)
     assert answer(profile(tmp_path))[1] == [0], "results in the folder are passed over"
+
+
+def test_programs_get_the_shares_and_the_plan_as_rows(tmp_path):
+    save(Job(slowness={0: 3}), tmp_path)
+    result = profile(tmp_path, "--batch", 256)
+    found = result["profile"]
+    text = gpuvet("profile", tmp_path, "--batch", 256, "--format", "csv").stdout
+    rows = list(csv.DictReader(text.splitlines()))
+    values = {
+        (r["variant"], r["metric"]): float(r["value"]) for r in rows if r["bench"] == "profile"
+    }
+    expected = {(str(r["rank"]), state): r[state] for r in found["ranks"] for state in STATES}
+    expected |= {("", "step"): found["step_ms"], ("", "saving"): found["saving_ms"]}
+    assert values == pytest.approx(expected)
+    samples = [share["samples"] for share in result["split"]["shares"]]
+    assert [int(row["value"]) for row in rows if row["metric"] == "samples"] == samples
+    text = gpuvet("profile", tmp_path, "--batch", 256, "--format", "prometheus").stdout
+    assert text.count("\ngpuvet_batch_samples{") == 2
+    assert f'variant="1",metric="waiting"}} {found["ranks"][1]["waiting"]}\n' in text
 
 
 def test_a_card_that_costs_more_than_it_brings_is_dropped(tmp_path):

@@ -142,6 +142,27 @@ static void list_ranks(json_t *rows, const json_t *result)
              rank, fields);
 }
 
+static void list_profile(json_t *rows, const json_t *result)
+{
+    static const struct listed times[] = {
+        {"step_ms", "step", "ms"}, {"saving_ms", "saving", "ms"}, {0}};
+    static const struct listed shares[] = {{"compute", "compute", "ratio"},
+                                           {"communication", "communication", "ratio"},
+                                           {"waiting", "waiting", "ratio"},
+                                           {"idle", "idle", "ratio"},
+                                           {0}};
+    const json_t *profile = json_object_get(result, "profile");
+    const json_t *rank = NULL;
+
+    if (has_value(profile, "step_ms"))
+        list(rows, result, json_pack("{ss}", "bench", "profile"), profile, times);
+    FOR_EACH (rank, json_object_get(profile, "ranks"))
+        list(rows, result,
+             json_pack("{ss so}", "bench", "profile", "variant",
+                       json_textf("%d", int_at(rank, "rank"))),
+             rank, shares);
+}
+
 static void list_card_verdicts(json_t *rows, const json_t *result)
 {
     const json_t *card = NULL;
@@ -209,11 +230,12 @@ json_t *rows_of(const json_t *result)
     }
     json_decref(tried);
     add_comparison(rows, result);
-    if (text_is(result, "command", "split"))
+    if (text_is(result, "command", "split") || text_is(result, "command", "profile"))
         list_shares(rows, result);
     if (text_is(result, "command", "devices"))
         list_devices(rows, result);
     list_ranks(rows, result);
+    list_profile(rows, result);
     list_card_verdicts(rows, result);
     list_fleet(rows, result);
     return rows;
