@@ -29,7 +29,8 @@ static const struct call waits[] = {
 };
 
 static const struct call uses_of_graphs[] = {
-    {ABI_DOMAIN_RESOURCE, ABI_GRAPH_CREATED},
+    {ABI_DOMAIN_RESOURCE, ABI_GRAPH_CREATED}, /* as a capture begins */
+    {ABI_DOMAIN_RESOURCE, ABI_GRAPH_INSTANTIATED},
     {ABI_DOMAIN_DRIVER, ABI_CU_GRAPH_LAUNCH},
     {ABI_DOMAIN_DRIVER, ABI_CU_GRAPH_LAUNCH_PER_THREAD},
 };
@@ -228,6 +229,9 @@ void window_let_go(void)
     atomic_compare_exchange_strong(&held.detaching, &expected, NOT_WANTED);
     while (held.detaching == UNDER_WAY)
         (void)poll(NULL, 0, 1); /* only a pause */
+    /* CUPTI stays attached, and will see graphs that we do not. */
+    if (held.subscriber)
+        held.may_have_graphs = true;
     unsubscribe();
     buffers_release();
 }

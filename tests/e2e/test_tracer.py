@@ -305,6 +305,17 @@ def test_cupti_stays_attached_where_detaching_is_not_safe(traced, ranks, version
 
 
 @pytest.mark.slow
+def test_cupti_that_was_left_unwatched_is_never_detached(traced):
+    """It may have seen a graph between the windows."""
+    with traced.start(traced.alone(CUPTI, f"waits-after={traced.folder}/wait")) as process:
+        await_state(process, "attached")
+        (traced.folder / "wait").touch()
+        assert run("--pid", process.pid, "--window", 0.5, command="profile")["profile"]["steady"]
+        time.sleep(0.5)
+        assert traced.finish(process)[0] == ["tracing", "attached", "done"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["cuda_runtime/lib", "cuda_cupti/lib", "own", None])
 def test_the_cupti_of_the_jobs_runtime_is_found(traced, folder):
     for name in "cuda_runtime/lib", "cuda_cupti/lib", "own":

@@ -68,7 +68,7 @@ void driver_wait(void)
 
 void driver_make_graph(void)
 {
-    tell(3, 18, 0);
+    tell(3, 9, 0);
 }
 
 void driver_launch_graph(void)

@@ -185,7 +185,8 @@ static void run_step(uint64_t start)
         work.end += start;
         driver_run(&work);
     }
-    if (!option("never-waits"))
+    if (!option("never-waits") &&
+        (!option("waits-after=") || access(option("waits-after="), F_OK) == 0))
         driver_wait();
 }
 

@@ -29,7 +29,7 @@ void driver_run(const struct work *work);
 /* As cudaStreamSynchronize. */
 void driver_wait(void);
 
-/* As cuGraphInstantiate and cuGraphLaunch. */
+/* As cuStreamBeginCapture and cuGraphLaunch. */
 void driver_make_graph(void);
 void driver_launch_graph(void);
 
