@@ -19,7 +19,9 @@ def pytest_collection_modifyitems(items):
     seen = collections.Counter()
     for item in items:
         if item.get_closest_marker("sampled"):
-            if seen[item.function] % 3:
+            row, place = divmod(seen[item.function], 3)
+            # The place turns, or a parameter with three values would always have the same one.
+            if place != row % 3:
                 item.add_marker(pytest.mark.slow)
             seen[item.function] += 1
 

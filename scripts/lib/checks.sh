@@ -86,7 +86,10 @@ check_python() {
 check_build() {
     build_plain
     # Some come only from the optimiser, which the sanitized build hardly uses.
-    if grep ': warning: ' "$build/build.log"; then return 1; fi
+    if grep ': warning: ' "$build/build.log"; then
+        cmake --build "$build" --target clean # so that the next run sees them too
+        return 1
+    fi
     needs_only_libc "$build/gpuvet"
     needs_only_libc "$build/libgpuvet-tracer.so"
 }
@@ -182,8 +185,8 @@ check_pytest() {
 
 # A process takes three times as long here, so the quick suite has only what reads hostile input.
 check_sanitized() {
-    local marks=sanitized workers=3
-    ((!full)) || marks='not gpu' workers=4
+    local marks='sanitized and not slow' workers=3
+    ((!full)) || marks='not gpu and (not slow or sampled)' workers=4
     build_sanitized
-    end_to_end "$sanitized/gpuvet" "$marks and not slow" "$workers"
+    end_to_end "$sanitized/gpuvet" "$marks" "$workers"
 }

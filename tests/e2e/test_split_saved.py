@@ -4,7 +4,7 @@ import copy
 import json
 
 import pytest
-from driving import ROOT, Result, gpuvet, run, seeds
+from driving import ROOT, Result, gpuvet, run
 from split_driving import SAMPLE, codes, column, line, plan, refusal, report, write_timings
 
 pytestmark = pytest.mark.sanitized
@@ -215,7 +215,8 @@ def places(value, path=()):
         (["--timings", SAMPLE], ["timings", "options"]),
     ],
 )
-@pytest.mark.parametrize("turn", seeds(1, len(ODD_VALUES)))
+@pytest.mark.parametrize("turn", range(len(ODD_VALUES)))
+@pytest.mark.sampled
 def test_no_odd_value_crashes_it(basis, parts, turn):
     """Each place gets another value in each turn."""
     options = "--batch", 64, "--sample-bytes", "1G", "--model-bytes", "1M", "--accumulate"
