@@ -244,7 +244,11 @@ class Contest:
         return statistics.median(steps)
 
     def cost(self, plain: Job, job: Job) -> None:
-        loads = {"GPU-bound": RESNET, "launch-bound": RESNET | {"batches": [16]}}
+        # On a host with slow cores, launching a batch of 128 takes as long as computing it.
+        loads = {
+            "GPU-bound": RESNET | {"batches": [256]},
+            "launch-bound": RESNET | {"batches": [16]},
+        }
         usual = {}
         for name, phase in loads.items():
             with self.attempt(name):
@@ -255,7 +259,7 @@ class Contest:
                 inside = job.profile(phase, output, *self.window)[1]
                 usual[name] = self.paired_cost(f"{name}, after a window", plain, job, phase)
                 cost = inside / usual[name] - 1
-                met = cost <= MAX_COST_INSIDE if phase is RESNET else None
+                met = cost <= MAX_COST_INSIDE if name == "GPU-bound" else None
                 self.note(f"{name}, inside the window", f"{cost:+.1%}", met, cost=cost)
         for name, ms in usual.items():  # last, since it leaves CUPTI attached
             with self.attempt(name):
