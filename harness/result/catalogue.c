@@ -232,6 +232,7 @@ static const struct finding_kind catalogue[] = {
     {"records-dropped", SEVERITY_WARNING, VERDICT_PASS, 0},
     {"no-steps", SEVERITY_INFO, VERDICT_PASS, 0},
     {"window-cut", SEVERITY_INFO, VERDICT_PASS, 0},
+    {"no-plan", SEVERITY_WARNING, VERDICT_PASS, 0},
     {"no-profile", SEVERITY_WARNING, VERDICT_INCOMPLETE, 0},
 
     /* Many nodes. Their standings set the verdict. */

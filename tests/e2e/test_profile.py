@@ -71,6 +71,13 @@ def test_ranks_that_stall_in_turn_are_not_all_starved(tmp_path, ranks):
     assert found["step_ms"] - found["saving_ms"] == pytest.approx(without_stalls, rel=0.1)
 
 
+def test_a_stall_of_all_ranks_is_told_from_those_in_turn(tmp_path):
+    job = Job(2, steps=10, scale=0.3, transfer=0.3, takes_turns="stall", stall={0: 20, 1: 20})
+    step_ms = save(job, tmp_path).step_ms
+    savings = {f["code"]: f["saving"] * step_ms for f in profile(tmp_path)["findings"]}
+    assert savings == pytest.approx({"straggler-changes": 30, "gpu-starved": 20}, rel=0.1)
+
+
 @pytest.mark.parametrize("case", ["balanced", "slower card", "starved"])
 @pytest.mark.parametrize(
     "job",
@@ -265,21 +272,26 @@ def test_the_result_is_a_plan_for_the_python_package(tmp_path):
 
 def test_programs_get_the_shares_and_the_plan_as_rows(tmp_path):
     save(Job(slowness={0: 3}), tmp_path)
-    result = profile(tmp_path, "--batch", 256)
-    found = result["profile"]
-    text = gpuvet("profile", tmp_path, "--batch", 256, "--format", "csv").stdout
-    rows = list(csv.DictReader(text.splitlines()))
-    values = {
-        (r["variant"], r["metric"]): float(r["value"]) for r in rows if r["bench"] == "profile"
-    }
+    found = profile(tmp_path)["profile"]
+    rows = csv.DictReader(gpuvet("profile", tmp_path, "--format", "csv").stdout.splitlines())
     expected = {(str(r["rank"]), state): r[state] for r in found["ranks"] for state in STATES}
+    expected |= {(str(rank), "share"): ratio for rank, ratio in enumerate(found["plan"]["ratios"])}
     expected |= {("", "step"): found["step_ms"], ("", "saving"): found["saving_ms"]}
-    assert values == pytest.approx(expected)
-    samples = [share["samples"] for share in result["split"]["shares"]]
-    assert [int(row["value"]) for row in rows if row["metric"] == "samples"] == samples
-    text = gpuvet("profile", tmp_path, "--batch", 256, "--format", "prometheus").stdout
-    assert text.count("\ngpuvet_batch_samples{") == 2
+    assert {(r["variant"], r["metric"]): float(r["value"]) for r in rows} == pytest.approx(expected)
+    text = gpuvet("profile", tmp_path, "--format", "prometheus").stdout
     assert f'variant="1",metric="waiting"}} {found["ranks"][1]["waiting"]}\n' in text
+
+
+def test_whoever_asks_for_a_plan_is_told_that_there_is_none(tmp_path):
+    save(Job(stall={1: 30}), tmp_path)
+    assert profile(tmp_path, "--batch", 256).codes() == ["rank-starved", "no-plan"]
+
+
+def test_no_step_is_promised_that_is_shorter_than_its_transfers(tmp_path):
+    job = Job(transfer=30)
+    save(job, tmp_path)
+    message = profile(tmp_path).finding("communication-bound")["message"]
+    assert int(message.split()[-2]) == pytest.approx(job.layers * job.transfer, rel=0.03)
 
 
 def test_a_card_that_costs_more_than_it_brings_is_dropped(tmp_path):

@@ -110,11 +110,11 @@ class Timeline:
 
     def run_step(self, step):
         job, late = self.job, step * 5 % self.job.ranks
-        stall = {late: 30} if job.takes_turns == "stall" else job.stall
+        stall = {late: 30} if job.takes_turns == "stall" else {}
         self.work = {late: 1.6} if job.takes_turns == "work" else job.work
         self.shape = self.chance.randrange(8) if job.varies_shapes else 0
         for rank in self.everyone:
-            self.clock[rank] += stall.get(rank, 0)
+            self.clock[rank] += stall.get(rank, 0) + job.stall.get(rank, 0)
             self.add(rank, "Memcpy HtoD (Pinned -> Device)", job.copy)
             if rank in job.extra:
                 self.add(rank, "validation", job.extra[rank])

@@ -58,10 +58,9 @@ static double note_turns(const struct ranks *ranks, double waiting, json_t *find
     return idle;
 }
 
-static void note_idleness(const struct ranks *ranks, const json_t *facts, const char *who,
-                          json_t *findings)
+static void note_idleness(const struct ranks *ranks, const json_t *facts, double idle,
+                          const char *who, json_t *findings)
 {
-    const double idle = share_at(facts, "idle");
     char step[PHRASE_SIZE];
     char promise[PHRASE_SIZE];
 
@@ -96,21 +95,25 @@ static void note_idle_loner(struct ranks *ranks, json_t *findings)
     idlest->is_named = true;
     text_format(who, sizeof who, "The ranks keep no common step. The GPU of rank %d is",
                 int_at(idlest->facts, "rank"));
-    note_idleness(&alone, idlest->facts, who, findings);
+    note_idleness(&alone, idlest->facts, idlest->idle, who, findings);
     name_nobody(ranks);
 }
 
 static void note_communication(const struct ranks *ranks, double communication, json_t *findings)
 {
+    double gain = communication;
     char step[PHRASE_SIZE];
     char promise[PHRASE_SIZE];
 
+    /* However well they are hidden, a step lasts as long as its transfers. */
+    FOR_EACH_RANK (rank, ranks)
+        gain = fmin(gain, 1 - share_at(rank->facts, "transfer"));
     phrase_step(ranks, step);
-    phrase_gain(ranks, communication, promise);
+    phrase_gain(ranks, gain, promise);
 
     json_t *finding = finding_add(findings, "communication-bound", NULL,
                                   "For %.0f%% of %s, all ranks only communicate. With that hidden "
-                                  "behind compute, %s.",
+                                  "behind compute as far as it can be, %s.",
                                   100 * communication, step, promise);
 
     finding_remedy(finding,
@@ -120,6 +123,7 @@ static void note_communication(const struct ranks *ranks, double communication, 
     finding_remedy(finding,
                    "When the job has ended, see whether the links are as fast as they should be",
                    "gpuvet run --only p2p,allreduce");
+    /* Sending less can win it all. */
     about_ranks(finding, ranks, "communication", communication);
 }
 
@@ -163,8 +167,8 @@ void note_common_losses(struct ranks *ranks, json_t *findings)
     const double explained = turns >= MIN_TURNS ? note_turns(ranks, turns, findings) : 0;
 
     if (least.idle - explained >= MIN_IDLE)
-        note_idleness(ranks, least.facts, ranks->count == 1 ? "The GPU is" : "Every GPU is",
-                      findings);
+        note_idleness(ranks, least.facts, least.idle - explained,
+                      ranks->count == 1 ? "The GPU is" : "Every GPU is", findings);
     else if (!true_at(ranks->profile, "in_step"))
         note_idle_loner(ranks, findings);
     if (least.communication >= MIN_COMMUNICATION && sees_whole_job(ranks->profile))

@@ -115,4 +115,8 @@ void note_doubts(const json_t *result, json_t *findings)
             "were lost, and their time shows as idle.",
             number_at(profile, "dropped"));
     note_unsteadiness(profile, refusal, findings);
+    if (number_at(json_object_get(result, "options"), "batch") > 0 && !has_value(result, "split"))
+        finding_add(findings, "no-plan", NULL, "There is no plan for the batch, since %s.",
+                    has_value(profile, "plan") ? "no step was found, or there are too many ranks"
+                                               : "no card was seen to be slower than the others");
 }

@@ -146,21 +146,26 @@ static void list_profile(json_t *rows, const json_t *result)
 {
     static const struct listed times[] = {
         {"step_ms", "step", "ms"}, {"saving_ms", "saving", "ms"}, {0}};
-    static const struct listed shares[] = {{"compute", "compute", "ratio"},
-                                           {"communication", "communication", "ratio"},
-                                           {"waiting", "waiting", "ratio"},
-                                           {"idle", "idle", "ratio"},
-                                           {0}};
+    static const struct listed shares[] = {
+        {"compute", "compute", "ratio"}, {"communication", "communication", "ratio"},
+        {"waiting", "waiting", "ratio"}, {"idle", "idle", "ratio"},
+        {"ratio", "share", "ratio"},     {0}};
     const json_t *profile = json_object_get(result, "profile");
-    const json_t *rank = NULL;
+    const json_t *ratios = json_object_get(json_object_get(profile, "plan"), "ratios");
+    json_t *rank = NULL;
 
     if (has_value(profile, "step_ms"))
         list(rows, result, json_pack("{ss}", "bench", "profile"), profile, times);
-    FOR_EACH (rank, json_object_get(profile, "ranks"))
+    FOR_EACH (rank, json_object_get(profile, "ranks")) {
+        json_t *planned = json_pack("{sO*}", "ratio", json_array_get(ratios, rank_at));
+
+        json_object_update_missing(planned, rank);
         list(rows, result,
              json_pack("{ss so}", "bench", "profile", "variant",
                        json_textf("%d", int_at(rank, "rank"))),
-             rank, shares);
+             planned, shares);
+        json_decref(planned);
+    }
 }
 
 static void list_card_verdicts(json_t *rows, const json_t *result)
@@ -230,7 +235,7 @@ json_t *rows_of(const json_t *result)
     }
     json_decref(tried);
     add_comparison(rows, result);
-    if (text_is(result, "command", "split") || text_is(result, "command", "profile"))
+    if (text_is(result, "command", "split"))
         list_shares(rows, result);
     if (text_is(result, "command", "devices"))
         list_devices(rows, result);
