@@ -21,6 +21,7 @@ STEERING = ("VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")
 # Each run tunes cuBLAS anew, so single figures differ more than their mean does.
 MAX_FOR_ONE, MAX_FOR_ALL = 0.03, 0.01
 # On a shared host, runs of one and the same program gave from 37 to 55 GB/s.
+# With one card, the rows of `links` are copies over the host link too.
 MAX_FOR_HOST_LINK = 0.35
 
 pytestmark = [
@@ -101,7 +102,7 @@ def check_same_speed(development, release):
     ratios = {name: measured[name] / expected[name] for name in expected}
     for name, ratio in ratios.items():
         print(f"{name:40} {expected[name]:9.1f} {measured[name]:9.1f} {ratio:7.3f}")
-    for name in [name for name in ratios if name.startswith("host")]:
+    for name in [name for name in ratios if name.startswith(("host", "links"))]:
         assert ratios.pop(name) == pytest.approx(1, abs=MAX_FOR_HOST_LINK), name
     assert {name: ratio for name, ratio in ratios.items() if abs(ratio - 1) > MAX_FOR_ONE} == {}
     assert statistics.geometric_mean(ratios.values()) == pytest.approx(1, abs=MAX_FOR_ALL)
