@@ -35,10 +35,17 @@ LONGEST_WAIT_S = 90
 MAX_STEP_ERROR = 0.05
 MIN_GAIN, MAX_PREDICTION_ERROR = 1.4, 0.10
 MAX_COST_INSIDE, MAX_COST_OUTSIDE = 0.08, 0.01
+# gpuvet calls a GPU starved from 20%. Between these, an untraced job's own noise decides.
+WELL_FED, STARVED = 0.15, 0.30
 
 Phase = dict[str, Any]
 RESNET: Phase = {"model": "resnet", "batches": [128, 128]}
 ENCODER: Phase = {"model": "encoder", "batches": [128, 128]}
+PROFILER_WAYS: dict[str, Phase] = {
+    "torch.profiler": {},
+    "with operators": {"activities": ["CPU", "CUDA"]},
+    "with stacks": {"activities": ["CPU", "CUDA"], "stacks": True},
+}
 
 
 class OutOfTimeError(Exception):
@@ -266,8 +273,40 @@ class Contest:
                 cost = plain.step_ms(loads[name] | {"way": "profiler"}, 2) / ms - 1
                 self.note(f"{name}, under torch.profiler", f"{cost:+.1%}", None, cost=cost)
 
+    def note_idleness(self, name: str, result: Any, untraced_ms: float) -> None:
+        found, code = result["profile"], result["findings"][0]["code"]
+        if not found["step_ms"]:
+            raise RuntimeError("no step was found")
+        (rank,) = found["ranks"]
+        judged = (rank["idle"] - rank["idle_by_tracing"]) / (1 - rank["idle_by_tracing"])
+        true = 1 - rank["compute"] * found["step_ms"] / untraced_ms
+        text = f"{code}, {rank['idle']:.0%} idle, judged as {judged:.0%}, untraced {true:.0%}"
+        is_right = true > WELL_FED if code == "gpu-starved" else true < STARVED
+        self.note(name, text, is_right, traced=rank["idle"], judged=judged, untraced=true)
 
-PARTS = ["plan", "cost", "single", "jax", "causes"]
+    def idleness(self, job: Job) -> None:
+        """Of jobs on either side of being bound by launches, as traced and as they are."""
+        loads = {f"{size} images": RESNET | {"batches": [size]} for size in (48, 80, 112, 144)}
+        loads |= {f"{size} sequences": ENCODER | {"batches": [size]} for size in (24, 48, 64)}
+        untraced = {}
+        for name, phase in loads.items():
+            with self.attempt(name):
+                before = job.step_ms(phase, self.options.turn)
+                result, _ = job.profile(phase, self.options.output / f"{name}.json", *self.window)
+                untraced[name] = min(before, job.step_ms(phase, self.options.turn))
+                self.note_idleness(name, result, untraced[name])
+        for way, settings in PROFILER_WAYS.items():  # last, since it leaves CUPTI attached
+            for name, untraced_ms in untraced.items():
+                with self.attempt(f"{name}, {way}"):
+                    trace = str(job.folder / "trace.json")
+                    job.step_ms(loads[name] | settings | {"way": "profiler", "trace": trace}, 0.15)
+                    done = subprocess.run(
+                        [GPUVET, "profile", "--json", trace], stdout=subprocess.PIPE, check=True
+                    )
+                    self.note_idleness(f"{name}, {way}", json.loads(done.stdout), untraced_ms)
+
+
+PARTS = ["plan", "cost", "idleness", "single", "jax", "causes"]
 
 
 def read_options() -> argparse.Namespace:

@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 import shutil
+from itertools import pairwise
 
 import pytest
 from driving import gpuvet, run, seeds
@@ -212,6 +213,64 @@ def test_a_starved_single_gpu_gets_its_reason(tmp_path, changes, suspect):
     assert [each["cause"] for each in result.finding("gpu-starved")["suspects"]] == [suspect]
 
 
+def save_with_host_events(job, folder, **per_launch):
+    """Rank 0 gets so many events of each category for each of its launches."""
+    timeline = save(job, folder)
+    trace = json.loads(gzip.decompress((path := folder / "rank-0.json.gz").read_bytes()))
+    trace["traceEvents"] += [
+        {"ph": "X", "cat": category, "name": "call", "ts": event["ts"], "dur": 1}
+        for event in trace["traceEvents"]
+        for category, count in per_launch.items()
+        for _ in range(count)
+    ]
+    write(path, trace)
+    return timeline
+
+
+# Its kernels take 24 us each.
+SHORT_KERNELS = Job(1, layers=20, scale=0.05, copy=0.01, jitter=0)
+
+
+@pytest.mark.parametrize(
+    ("gap_us", "host_events", "code"),
+    [
+        (9, {}, "gpu-starved"),
+        (9, {"cuda_runtime": 1}, "job-balanced"),
+        (17, {"cuda_runtime": 1}, "gpu-starved"),
+        (17, {"cuda_runtime": 1, "cpu_op": 4}, "job-balanced"),
+        (40, {"cuda_runtime": 1, "cpu_op": 4}, "gpu-starved"),
+    ],
+)
+def test_idleness_that_the_profiler_caused_is_no_fault(tmp_path, gap_us, host_events, code):
+    save_with_host_events(SHORT_KERNELS.but(launch_gap=gap_us / 1000), tmp_path, **host_events)
+    result = profile(tmp_path)
+    assert result["profile"]["ranks"][0]["idle"] > 0.25
+    assert result.codes() == [code]
+
+
+def test_the_saving_leaves_out_what_the_profiler_cost(tmp_path):
+    save_with_host_events(SHORT_KERNELS.but(launch_gap=0.04), tmp_path, cuda_runtime=1)
+    untraced, fed = (Timeline(SHORT_KERNELS.but(launch_gap=gap)).step_ms for gap in (0.034, 0))
+    result = profile(tmp_path)
+    assert result["profile"]["saving_ms"] == pytest.approx(untraced - fed, rel=0.02)
+    assert "may itself have left the GPU idle for 9%" in gpuvet("profile", tmp_path).stdout
+
+
+def test_a_pause_is_never_put_down_to_the_profiler(tmp_path):
+    job = SHORT_KERNELS.but(launch_gap=0.002, stall={0: 0.6})
+    save_with_host_events(job, tmp_path, cuda_runtime=1, cpu_op=4)
+    result = profile(tmp_path)
+    assert result["profile"]["ranks"][0]["idle_by_tracing"] == 0
+    assert result.codes() == ["gpu-starved"]
+
+
+@pytest.mark.parametrize(("calls", "code"), [(0, "rank-starved"), (1, "job-balanced")])
+def test_a_rank_that_only_the_profiler_made_late_is_not_blamed(tmp_path, calls, code):
+    job = SHORT_KERNELS.but(ranks=2, transfer=0.01, launch_gap=0.001, slow_launches={0: 0.007})
+    save_with_host_events(job, tmp_path, cuda_runtime=calls)
+    assert profile(tmp_path).codes() == [code]
+
+
 def test_ranks_that_meet_on_the_host_wait_too(tmp_path):
     save(Job(slowness={0: 2}, meets_on_host=True), tmp_path)
     result = profile(tmp_path)
@@ -254,6 +313,29 @@ def test_the_plan_wins_what_it_promises(tmp_path, slowness):
     after = Timeline(job.but(work=work)).step_ms
     assert before / after > 1.6
     assert split["step_ms"] == pytest.approx(after, rel=0.1)
+
+
+@pytest.mark.parametrize(("uuids", "samples"), [("AB", 30), ("AA", 25)])
+def test_a_plan_knows_that_ranks_on_one_card_slow_each_other(tmp_path, uuids, samples):
+    """Rank 0 takes 3 ms for a kernel while rank 1 computes, and then 2: 2.33 in the mean."""
+    ends = [*range(0, 30, 3), *range(30, 71, 2)]
+    ranks = [list(pairwise(ends)), list(pairwise(range(31)))]
+    events = {
+        rank: [
+            event._replace(start=event.start + 71 * step, end=event.end + 71 * step)
+            for step in range(6)
+            for event in [
+                *(Event(f"k{i}", *span) for i, span in enumerate(kernels)),
+                Event("ncclKernel_X", kernels[-1][1], 70.5, 9),
+            ]
+        ]
+        for rank, kernels in enumerate(ranks)
+    }
+    trace = as_trace(events)
+    for rank, device in enumerate(trace["deviceProperties"]):
+        device |= {"rank": rank, "process": rank, "uuid": f"GPU-{uuids[rank]}"}
+    split = profile(write(tmp_path / "t.json", trace), "--batch", 100)["split"]
+    assert split["shares"][0]["samples"] == samples
 
 
 def test_the_result_is_a_plan_for_the_python_package(tmp_path):
@@ -305,9 +387,10 @@ def test_a_card_that_costs_more_than_it_brings_is_dropped(tmp_path):
 def test_a_trace_for_perfetto_reads_back_the_same(tmp_path):
     (folder := tmp_path / "in").mkdir()
     save(Job(3, stall={1: 30}), folder, cards={2: 'Odd "card"'})
+    (folder / "rank-0.json.gz").unlink()
     first = profile(folder, "--trace", tmp_path / "all.json")["profile"]
     events = json.loads((tmp_path / "all.json").read_text())["traceEvents"]
-    assert [e["args"]["name"] for e in events if e["ph"] == "M"][2] == 'rank 2: Odd "card"'
+    assert [e["args"]["name"] for e in events if e["ph"] == "M"][1] == 'rank 2: Odd "card"'
     again = profile(tmp_path / "all.json")["profile"]
     for rank in first["ranks"] + again["ranks"]:
         del rank["file"]

@@ -113,6 +113,18 @@ def test_a_launched_job_is_explained_after_its_start_and_runs_on_untraced(traced
     assert ("ncclDevKernel" in saved, "trial_" in saved, "unfinished" in saved) == (1, 0, 0)
 
 
+def test_the_tracers_own_cost_starves_no_gpu_nor_does_it_in_the_saved_trace(traced):
+    job = SMALL.but(layers=20, scale=0.05, copy=0.01, launch_gap=0.008)
+    trace = traced.folder / "trace.json"
+    result = traced.profile(traced.process(job, [0], CUPTI), "--trace", trace)
+    for each in result, run(trace, command="profile"):
+        (rank,) = each["profile"]["ranks"]
+        assert (rank["idle"], rank["idle_by_tracing"]) == pytest.approx((0.25, 0.125), abs=0.01)
+        assert rank["device"] == "GPU-64646464-6464-6464-6464-646464646464"
+        assert codes(each) == ["job-balanced"]
+    assert "should be kept busy when it is not traced" in traced.report
+
+
 def test_a_short_job_keeps_its_output_and_status_and_is_still_profiled(traced):
     with traced.start(traced.alone(CUPTI, "seconds=0.9", "exit=7"), "--window", 30) as process:
         assert process.wait(30) == 7

@@ -36,6 +36,7 @@ class Job:
     takes_turns: str = ""  # "work" or "stall", of one rank in each step
     transfer: float = 2.0  # of each layer's gradients
     launch_gap: float = 0.005
+    slow_launches: dict = field(default_factory=dict)  # a longer gap
     copy: float = 0.1  # of the batch to the GPU
     scale: float = 1.0  # of all compute
     micro_batches: int = 1
@@ -72,7 +73,7 @@ class Timeline:
         return 1 + self.job.jitter * self.chance.uniform(-1, 1)
 
     def add(self, rank, name, length, threads=THREADS):
-        start = self.clock[rank] + self.job.launch_gap
+        start = self.clock[rank] + self.job.slow_launches.get(rank, self.job.launch_gap)
         self.clock[rank] = start + length
         self.events[rank].append(Event(name, start, start + length, threads=threads))
 

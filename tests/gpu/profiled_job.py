@@ -124,8 +124,12 @@ def with_loop(phase, clock):
 
 
 def with_profiler(phase, clock):
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+    names, has_stacks = phase.get("activities", ["CUDA"]), phase.get("stacks", False)
+    kinds = [getattr(torch.profiler.ProfilerActivity, name) for name in names]
+    with torch.profiler.profile(activities=kinds, with_stack=has_stacks) as profiler:
         with_loop(phase, clock)
+    if "trace" in phase:
+        profiler.export_chrome_trace(phase["trace"])
 
 
 def with_graph(phase, clock):

@@ -64,11 +64,14 @@ static json_t *list_devices(const struct trace *trace)
     for (size_t i = 0; i < trace->count; i++) {
         const json_t *facts = trace->tracks[i]->facts;
 
-        json_array_append_new(devices, json_pack("{sI sO sO sO sI}", "id", (json_int_t)i, "rank",
-                                                 json_object_get(facts, "rank"), "name",
+        json_array_append_new(devices, json_pack("{sI sO sO sO sI sO sO* sI}", "id", (json_int_t)i,
+                                                 "rank", json_object_get(facts, "rank"), "name",
                                                  json_object_get(facts, "name"), "numSms",
                                                  json_object_get(facts, "sms"), "process",
-                                                 process_of(trace, trace->tracks[i])));
+                                                 process_of(trace, trace->tracks[i]), "cuda",
+                                                 json_object_get(facts, "cuda"), "uuid",
+                                                 json_object_get(facts, "device"), "launchCostNs",
+                                                 (json_int_t)trace->tracks[i]->launch_cost));
     }
     return devices;
 }

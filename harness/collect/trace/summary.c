@@ -19,6 +19,9 @@
 /* Python leaves gaps up to about this long between two launches. */
 #define LONGEST_LAUNCH_GAP (NS_PER_MS / 4)
 
+/* A GPU leaves gaps up to about this long even between kernels that are queued. */
+#define QUEUED_KERNEL_GAP 3000
+
 /* About what a kernel takes with no data at all. */
 #define EMPTY_KERNEL_TIME 4000
 
@@ -195,14 +198,28 @@ static double time_in_both(const struct summary *summary, const struct spans *on
     return time;
 }
 
-static double time_between_launches(const struct summary *summary, const struct spans *idle)
+/* Each gap counts from that length on. */
+static double time_between_launches(const struct spans *idle, int64_t beyond)
 {
     double time = 0;
 
-    for (size_t i = 0; i < idle->count; i++)
-        if (idle->pieces[i].to - idle->pieces[i].from <= LONGEST_LAUNCH_GAP)
-            time += (double)(idle->pieces[i].to - idle->pieces[i].from);
-    return fmin(time, (double)spans_cover(idle, summary->window));
+    for (size_t i = 0; i < idle->count; i++) {
+        const int64_t gap = idle->pieces[i].to - idle->pieces[i].from;
+
+        time += gap > beyond && gap <= LONGEST_LAUNCH_GAP ? (double)(gap - beyond) : 0;
+    }
+    return time;
+}
+
+/* Tracing slows each launch, which only shows where the GPU has run out of kernels. */
+static double time_lost_to_tracing(const struct summary *summary, const struct track *track,
+                                   const struct spans *idle)
+{
+    const size_t launches =
+        track_find(track, summary->window.to) - track_find(track, summary->window.from);
+
+    return fmin((double)launches * (double)track->launch_cost,
+                time_between_launches(idle, QUEUED_KERNEL_GAP));
 }
 
 /* The compute that a smaller batch would not shorten. */
@@ -254,8 +271,9 @@ static void describe_rank(const struct summary *summary, size_t position, struct
     }
     json_object_update_new(
         track->facts,
-        json_pack("{so so so so so so s{so so} so}", "idle_between_launches",
-                  share(summary, time_between_launches(summary, idle)), "idle_copying",
+        json_pack("{so so so so so so so s{so so} so}", "idle_between_launches",
+                  share(summary, time_between_launches(idle, 0)), "idle_by_tracing",
+                  share(summary, time_lost_to_tracing(summary, track, idle)), "idle_copying",
                   share(summary, time_in_both(summary, &rank->host_copies, idle)), "transfer",
                   share_of(summary, &rank->transfers), "compute_beside_transfer",
                   share(summary, time_in_both(summary, &rank->transfers, &rank->in[STATE_COMPUTE])),
@@ -309,7 +327,8 @@ static bool describe(const struct summary *summary, json_t *profile)
     json_object_set_new(profile, "start_us", json_integer(summary->window.from / 1000));
     json_object_set_new(profile, "in_step",
                         json_boolean(summary->in_step || states->matched_time > 0));
-    return compare_workloads(trace, reference, summary->window);
+    return compare_workloads(trace, reference, &states->ranks[reference].in[STATE_COMPUTE],
+                             summary->window);
 }
 
 bool summarise_trace(struct trace *trace, struct span within, json_t *profile,

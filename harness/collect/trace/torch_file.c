@@ -14,6 +14,10 @@
 /* In nanoseconds. Two of them may be added, and such sums subtracted. */
 #define LATEST_TIME 0x1p61L
 
+/* About what it costs a job when torch.profiler records a call of CUDA, and an operator. */
+#define CALL_COST 6000
+#define OPERATOR_COST 2000
+
 /* The members that matter. All others are passed over. */
 enum key {
     KEY_OTHER,
@@ -40,6 +44,9 @@ enum key {
     KEY_SMS,
     KEY_RANK,
     KEY_PROCESS,
+    KEY_CUDA,
+    KEY_UUID,
+    KEY_LAUNCH_COST,
     KEY_WORLD_SIZE,
     KEY_COUNT,
 };
@@ -55,7 +62,7 @@ enum depth {
 
 /* An event, or a device's properties. NAN is a number that is absent. */
 struct item {
-    char phase[4], category[24], name[4096], group[256];
+    char phase[4], category[24], name[4096], group[256], uuid[48];
     long double numbers[KEY_COUNT];
 };
 
@@ -70,6 +77,7 @@ struct reader {
     json_t *devices;
     long double base_time, rank;
     size_t annotated_steps;
+    int64_t launches, tracing_cost;
     bool has_events;
     const char *complaint; /* why reading was broken off */
 };
@@ -98,6 +106,9 @@ static enum key key_named(size_t depth, const unsigned char *text, size_t length
         ROW(IN_ITEM, "numSms", KEY_SMS),
         ROW(IN_ITEM, "rank", KEY_RANK),
         ROW(IN_ITEM, "process", KEY_PROCESS),
+        ROW(IN_ITEM, "cuda", KEY_CUDA),
+        ROW(IN_ITEM, "uuid", KEY_UUID),
+        ROW(IN_ITEM, "launchCostNs", KEY_LAUNCH_COST),
         ROW(IN_ARGUMENTS, "device", KEY_DEVICE),
         ROW(IN_ARGUMENTS, "stream", KEY_STREAM),
         ROW(IN_ARGUMENTS, "grid", KEY_GRID),
@@ -166,6 +177,8 @@ static int on_string(void *context, const unsigned char *text, size_t length)
         append(item->name, sizeof item->name, text, length);
     else if (key == KEY_GROUP_NAME || key == KEY_GROUP_RANKS)
         append(item->group, sizeof item->group, text, length);
+    else if (key == KEY_UUID)
+        append(item->uuid, sizeof item->uuid, text, length);
     return true;
 }
 
@@ -176,6 +189,16 @@ static bool is_of_gpu(const char *category)
                                              "Memcpy", "Memset",     NULL};
 
     return text_is_among(category, categories);
+}
+
+static int64_t cost_of_recording(const char *category)
+{
+    static const char *const calls[] = {"cuda_runtime", "cuda_driver", "Runtime", NULL};
+    static const char *const operators[] = {"cpu_op", "Operator", NULL};
+
+    if (text_is_among(category, calls))
+        return CALL_COST;
+    return text_is_among(category, operators) ? OPERATOR_COST : 0;
 }
 
 /* A double would lose the nanoseconds of a time since 1970. */
@@ -262,6 +285,7 @@ static bool add_activity(struct reader *reader)
         !trace_name(reader->trace, item->group, &activity.group))
         return give_up(reader, NO_MEMORY_FOR_TRACE);
     activity.kind = kind_of(item, reader->trace->names[activity.name].traits);
+    reader->launches++;
     return track_add(track, &activity) || give_up(reader, NO_MEMORY_FOR_TRACE);
 }
 
@@ -272,22 +296,29 @@ static json_t *whole_or_null(long double number)
     return value < 0 ? json_null() : json_integer(value);
 }
 
+static json_t *describe_device(const struct item *item)
+{
+    const long double *numbers = item->numbers;
+
+    return json_pack("{so so so so so so so so}", "id", whole_or_null(numbers[KEY_ID]), "name",
+                     json_textf("%.100s", item->name), "sms", whole_or_null(numbers[KEY_SMS]),
+                     "rank", whole_or_null(numbers[KEY_RANK]), "process",
+                     whole_or_null(numbers[KEY_PROCESS]), "cuda", whole_or_null(numbers[KEY_CUDA]),
+                     "device", json_text(*item->uuid ? item->uuid : NULL), "launch_cost",
+                     whole_or_null(numbers[KEY_LAUNCH_COST]));
+}
+
 static bool take_item(struct reader *reader)
 {
     const struct item *item = &reader->item;
 
     if (reader->keys[IN_FILE] == KEY_DEVICES && json_array_size(reader->devices) < MAX_DEVICES)
-        json_array_append_new(reader->devices,
-                              json_pack("{so so so so so}", "id",
-                                        whole_or_null(item->numbers[KEY_ID]), "name",
-                                        json_textf("%.100s", item->name), "sms",
-                                        whole_or_null(item->numbers[KEY_SMS]), "rank",
-                                        whole_or_null(item->numbers[KEY_RANK]), "process",
-                                        whole_or_null(item->numbers[KEY_PROCESS])));
+        json_array_append_new(reader->devices, describe_device(item));
     if (reader->keys[IN_FILE] != KEY_EVENTS || !text_equal(item->phase, "X"))
         return true;
     if (text_starts_with(item->name, "ProfilerStep#") && !text_starts_with(item->category, "gpu_"))
         reader->annotated_steps++;
+    reader->tracing_cost += cost_of_recording(item->category);
     return !is_of_gpu(item->category) || add_activity(reader);
 }
 
@@ -299,7 +330,7 @@ static int on_open(void *context)
     if (++reader->depth < ARRAY_LEN(reader->keys))
         reader->keys[reader->depth] = KEY_OTHER;
     if (reader->depth == IN_ITEM) {
-        *item->phase = *item->category = *item->name = *item->group = '\0';
+        *item->phase = *item->category = *item->name = *item->group = *item->uuid = '\0';
         memcpy(item->numbers, reader->no_numbers, sizeof item->numbers);
     }
     return true;
@@ -347,6 +378,18 @@ static bool parse(gzFile in, yajl_handle parser, struct reader *reader, const ch
                      path);
 }
 
+/* In a trace that gpuvet has saved, each "device" is a rank. */
+static void restore_rank(const json_t *device, struct track *track)
+{
+    static const char *const keys[] = {"rank", "cuda", "device"};
+
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (has_value(device, keys[i]))
+            json_object_set(track->facts, keys[i], json_object_get(device, keys[i]));
+    track->process += size_at(device, "process") % MAX_DEVICES;
+    track->launch_cost = int_at(device, "launch_cost");
+}
+
 /* What is said of the whole file may come after its events. */
 static void describe_track(const struct reader *reader, const char *path, struct track *track)
 {
@@ -354,15 +397,13 @@ static void describe_track(const struct reader *reader, const char *path, struct
 
     track_shift(track, whole(reader->base_time, (long long)LATEST_TIME, 0));
     track->annotated_steps = reader->annotated_steps;
+    track->launch_cost = reader->tracing_cost / reader->launches;
     json_object_set_new(track->facts, "file", json_text(path));
     json_object_set_new(track->facts, "rank", whole_or_null(reader->rank));
     json_object_set(track->facts, "name", json_object_get(device, "name"));
     json_object_set(track->facts, "sms", json_object_get(device, "sms"));
-    /* In a trace that gpuvet has saved, each "device" is a rank. */
-    if (has_value(device, "rank")) {
-        json_object_set(track->facts, "rank", json_object_get(device, "rank"));
-        track->process += size_at(device, "process") % MAX_DEVICES;
-    }
+    if (has_value(device, "rank"))
+        restore_rank(device, track);
 }
 
 bool torch_file_read(const char *path, size_t position, struct trace *trace,

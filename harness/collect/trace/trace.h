@@ -33,6 +33,7 @@ struct track {
     json_t *facts; /* its entry in the result */
     size_t process;
     size_t annotated_steps; /* that torch.profiler has marked */
+    int64_t launch_cost;    /* about what tracing added to each launch, on the host */
     struct activity *activities;
     size_t count, capacity;
 };

@@ -13,6 +13,9 @@
 #define LAST_RECORDS_WAIT_S 10
 #define LATEST_TIME (INT64_MAX / 2)
 
+/* Hosts have shown from 2.5 to 4.8 microseconds. */
+#define LAUNCH_COST 4000
+
 struct connection {
     pid_t pid;
     int fd; /* -1 once it has ended */
@@ -129,8 +132,10 @@ static bool take_device(struct tracers *tracers, struct connection *connection,
     struct track *track = trace_track(&tracers->trace, connection->process, (int)number);
 
     connection->tracks[number] = track;
-    return track &&
-           json_object_update_new(
+    if (!track)
+        return false;
+    track->launch_cost = LAUNCH_COST;
+    return json_object_update_new(
                track->facts,
                json_pack("{so so so so si}", "rank",
                          connection->rank < 0 ? json_null() : json_integer(connection->rank),

@@ -21,6 +21,11 @@ struct weighted {
     double value, weight;
 };
 
+struct speed {
+    double ratio;  /* of their times */
+    double slower; /* the share of them */
+};
+
 static int compare_launches(const void *one, const void *other)
 {
     const struct launches *a = one;
@@ -31,9 +36,16 @@ static int compare_launches(const void *one, const void *other)
     return (a->threads > b->threads) - (a->threads < b->threads);
 }
 
-/* The optimizer's work is the same for any batch, so it is left out. */
+static bool is_mostly_in(const struct spans *set, const struct activity *activity)
+{
+    return 2 * spans_cover(set, (struct span){activity->start, activity->end}) >
+           activity->end - activity->start;
+}
+
+/* Only those `during` that time, if it is given. The optimizer's work is the same for any batch,
+ * so it is left out. */
 static bool list_launches(const struct trace *trace, const struct track *track, struct span window,
-                          struct workload *workload)
+                          const struct spans *during, struct workload *workload)
 {
     const size_t end = track_find(track, window.to);
     struct launches *kinds = calloc(end + 1, sizeof *kinds);
@@ -45,7 +57,8 @@ static bool list_launches(const struct trace *trace, const struct track *track, 
     for (size_t i = track_find(track, window.from); i < end; i++) {
         const struct activity *at = &track->activities[i];
 
-        if (at->kind == ACTIVITY_KERNEL && !activity_has(trace, at, NAME_OPTIMIZER))
+        if (at->kind == ACTIVITY_KERNEL && !activity_has(trace, at, NAME_OPTIMIZER) &&
+            (!during || is_mostly_in(during, at)))
             kinds[count++] =
                 (struct launches){at->name, at->threads, 1, (double)(at->end - at->start)};
     }
@@ -125,7 +138,7 @@ static bool add_work(json_t *facts, const struct workload *own, const struct wor
 }
 
 /* Of the kernels that both launch in the same way. */
-static void add_speed(json_t *facts, const struct workload *own, const struct workload *reference)
+static struct speed compare_speeds(const struct workload *own, const struct workload *reference)
 {
     double own_time = 0;
     double their_time = 0;
@@ -145,24 +158,59 @@ static void add_speed(json_t *facts, const struct workload *own, const struct wo
         their_time += at->time;
         slower += time > SLOWER_FACTOR * at->time ? at->time : 0;
     }
-    json_object_set_new(facts, "kernel_ratio", ratio_or_null(own_time / their_time));
-    json_object_set_new(facts, "slower_kernels", ratio_or_null(slower / their_time));
+    return (struct speed){own_time / their_time, slower / their_time};
 }
 
-bool compare_workloads(const struct trace *trace, size_t reference, struct span window)
+static bool add_work_and_speed(const struct trace *trace, const struct track *track,
+                               struct span window, const struct workload *reference)
+{
+    struct workload own;
+    const bool has_memory = list_launches(trace, track, window, NULL, &own) &&
+                            add_work(track->facts, &own, reference, trace->name_count);
+
+    if (has_memory) {
+        const struct speed speed = compare_speeds(&own, reference);
+
+        json_object_set_new(track->facts, "kernel_ratio", ratio_or_null(speed.ratio));
+        json_object_set_new(track->facts, "slower_kernels", ratio_or_null(speed.slower));
+    }
+    free(own.kinds);
+    return has_memory;
+}
+
+/* Ranks on one card slow each other, and the reference leaves it to the others as it waits. */
+static bool add_speed_together(const struct trace *trace, const struct track *track,
+                               struct span window, const struct workload *reference,
+                               const struct spans *its_compute)
+{
+    struct workload own;
+
+    if (!list_launches(trace, track, window, its_compute, &own))
+        return false;
+    json_object_set_new(track->facts, "kernel_ratio_together",
+                        ratio_or_null(compare_speeds(&own, reference).ratio));
+    free(own.kinds);
+    return true;
+}
+
+static bool share_a_card(const struct track *one, const struct track *other)
+{
+    return one != other && has_value(one->facts, "device") &&
+           text_is(one->facts, "device", text_at(other->facts, "device"));
+}
+
+bool compare_workloads(const struct trace *trace, size_t reference, const struct spans *its_compute,
+                       struct span window)
 {
     struct workload theirs;
-    bool has_memory = list_launches(trace, trace->tracks[reference], window, &theirs);
+    bool has_memory = list_launches(trace, trace->tracks[reference], window, NULL, &theirs);
 
     for (size_t i = 0; has_memory && i < trace->count; i++) {
-        json_t *facts = trace->tracks[i]->facts;
-        struct workload own;
+        const struct track *track = trace->tracks[i];
 
-        has_memory = list_launches(trace, trace->tracks[i], window, &own) &&
-                     add_work(facts, &own, &theirs, trace->name_count);
-        if (has_memory)
-            add_speed(facts, &own, &theirs);
-        free(own.kinds);
+        has_memory = add_work_and_speed(trace, track, window, &theirs) &&
+                     (!share_a_card(track, trace->tracks[reference]) ||
+                      add_speed_together(trace, track, window, &theirs, its_compute));
     }
     free(theirs.kinds);
     return has_memory;

@@ -7,8 +7,9 @@
 
 /*
  * Adds "work", "kernel_ratio" and "slower_kernels" to the facts of each track, all relative to the
- * track at `reference`. False if memory ran out.
+ * track at `reference`, and "kernel_ratio_together" to those on its card. False if memory ran out.
  */
-bool compare_workloads(const struct trace *trace, size_t reference, struct span window);
+bool compare_workloads(const struct trace *trace, size_t reference, const struct spans *its_compute,
+                       struct span window);
 
 #endif

@@ -17,6 +17,9 @@
  */
 #define OVERLAP_COST 0.2
 
+/* A rank that loses more than this to another on its card would do better to take turns. */
+#define MAX_CROWDING 2
+
 /* A rank's step is modelled at these multiples of its present batch. */
 static const double multiples[] = {0, 0.25, 0.5, 0.75, 1, 1.5, 2, 4};
 
@@ -46,6 +49,15 @@ static double step_with(const struct planner *planner, const struct model *model
                 planner->transfer + factor * model->lead);
 }
 
+/* Under a plan, ranks that share a card compute at the same time all through the step. */
+static double crowding_of(const struct rank *rank)
+{
+    const double now = number_at(rank->facts, "kernel_ratio");
+    const double together = number_at(rank->facts, "kernel_ratio_together");
+
+    return now > 0 && together > now ? fmin(together / now, MAX_CROWDING) : 1;
+}
+
 static void model_ranks(struct planner *planner)
 {
     const struct ranks *ranks = planner->ranks;
@@ -66,7 +78,8 @@ static void model_ranks(struct planner *planner)
     FOR_EACH_RANK (rank, ranks) {
         struct model *model = &planner->models[rank - ranks->all];
         const double own =
-            rank->compute - OVERLAP_COST * share_at(rank->facts, "compute_beside_transfer");
+            crowding_of(rank) *
+            (rank->compute - OVERLAP_COST * share_at(rank->facts, "compute_beside_transfer"));
 
         model->samples = (double)planner->batch * rank->work / all_work;
         model->fixed = fmin(share_at(rank->facts, "compute_fixed"), rank->compute / 2);

@@ -5,21 +5,42 @@
 
 #include "harness/judge/profile/wording.h"
 
-static void note_balance(const struct ranks *ranks, json_t *findings)
+static void note_busy_gpu(const struct ranks *ranks, json_t *findings)
 {
-    const struct rank mean = mean_of_ranks(ranks, NOT_LATE);
+    const struct rank *rank = ranks->all;
     char step[PHRASE_SIZE];
 
     phrase_step(ranks, step);
-    if (ranks->count == 1)
+    if (rank->tracing < NOTABLE_TRACING)
         finding_add(findings, "job-balanced", NULL,
-                    "The GPU is kept busy: it computes for %.0f%% of %s.", 100 * mean.compute,
+                    "The GPU is kept busy: it computes for %.0f%% of %s.", 100 * rank->compute,
                     step);
     else
         finding_add(findings, "job-balanced", NULL,
-                    "The job is balanced: its ranks compute for %.0f%% of %s, and wait for each "
-                    "other for %.0f%%.",
-                    100 * mean.compute, step, 100 * mean.waiting);
+                    "The GPU should be kept busy when it is not traced, and compute for about "
+                    "%.0f%% of the time. Tracing slows launches, so here it computed for %.0f%% of "
+                    "%s.",
+                    100 * rank->compute / fmax(1 - rank->tracing, 1e-4), 100 * rank->compute, step);
+}
+
+static void note_balance(const struct ranks *ranks, json_t *findings)
+{
+    const struct rank mean = mean_of_ranks(ranks, NOT_LATE);
+    double tracing = 0;
+    char step[PHRASE_SIZE];
+    char excuse[PHRASE_SIZE] = "";
+
+    phrase_step(ranks, step);
+    FOR_EACH_RANK (rank, ranks)
+        tracing = fmax(tracing, rank->tracing);
+    if (tracing >= NOTABLE_TRACING)
+        text_format(excuse, sizeof excuse,
+                    " Tracing slows launches, and may itself have cost %.0f%% of the time.",
+                    100 * tracing);
+    finding_add(findings, "job-balanced", NULL,
+                "The job is balanced: its ranks compute for %.0f%% of %s, and wait for each other "
+                "for %.0f%%.%s",
+                100 * mean.compute, step, 100 * mean.waiting, excuse);
 }
 
 /* The greatest saving comes first, where reports and programs look for the answer. */
@@ -89,7 +110,9 @@ void judge_profile(json_t *result, json_t *findings)
         json_pack("{ss so so}", "cause", cause, "late_ranks", list_late_ranks(&ranks, findings),
                   "saving_ms",
                   ranks.step_ms > 0 ? json_real(round(1e3 * saving_ms) / 1e3) : json_null()));
-    if (text_equal(cause, "none"))
+    if (text_equal(cause, "none") && ranks.count == 1)
+        note_busy_gpu(&ranks, findings);
+    else if (text_equal(cause, "none"))
         note_balance(&ranks, findings);
     note_doubts(result, findings);
     free(ranks.all);

@@ -22,6 +22,11 @@ double share_at(const json_t *facts, const char *key)
     return fmin(1, fmax(0, number_at(facts, key)));
 }
 
+double tracing_of(const json_t *facts)
+{
+    return fmin(share_at(facts, "idle_by_tracing"), share_at(facts, "idle"));
+}
+
 static const json_t *by_step(const struct rank *rank, const char *key)
 {
     return json_object_get(json_object_get(rank->facts, "by_step"), key);
@@ -84,10 +89,11 @@ const char *throttle_reason(const struct ranks *ranks, const struct rank *rank)
 }
 
 static enum lateness why_late(const struct ranks *ranks, const struct rank *rank,
-                              const struct rank *prompt)
+                              const struct rank *prompt, double waiting_gap)
 {
     if (rank->idle - prompt->idle > rank->compute - prompt->compute)
-        return LATE_STARVED;
+        return waiting_gap - (rank->tracing - prompt->tracing) >= MIN_WAITING_GAP ? LATE_STARVED
+                                                                                  : LATE_BY_TRACING;
     if (rank->work > 1)
         return LATE_MORE_WORK;
     if (throttle_reason(ranks, rank))
@@ -118,7 +124,7 @@ static bool find_late_ranks(struct ranks *ranks)
 
     FOR_EACH_RANK (rank, ranks)
         if (rank->lateness)
-            rank->lateness = why_late(ranks, rank, &prompt);
+            rank->lateness = why_late(ranks, rank, &prompt, most_waiting - rank->waiting);
     return true;
 }
 
@@ -132,6 +138,7 @@ static struct rank read_rank(const json_t *facts)
                          .communication = share_at(facts, "communication"),
                          .waiting = share_at(facts, "waiting"),
                          .idle = share_at(facts, "idle"),
+                         .tracing = tracing_of(facts),
                          .work = differs ? work : 1};
 }
 
@@ -169,6 +176,7 @@ struct rank mean_of_ranks(const struct ranks *ranks, enum lateness lateness)
         mean.communication += rank->communication / count;
         mean.waiting += rank->waiting / count;
         mean.idle += rank->idle / count;
+        mean.tracing += rank->tracing / count;
         mean.work += rank->work / count;
         if (rank->waiting < least_waiting)
             mean.facts = rank->facts;

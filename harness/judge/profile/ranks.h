@@ -12,12 +12,14 @@ enum lateness {
     LATE_SLOWER_CARD,
     LATE_MORE_WORK,
     LATE_STARVED,
+    LATE_BY_TRACING, /* and no more than that */
 };
 
 struct rank {
     const json_t *facts;
     double compute, communication, waiting, idle;
-    double work; /* as a multiple of the reference's; 1 if about the same, or unknown */
+    double tracing; /* the part of `idle` that is put down to it */
+    double work;    /* as a multiple of the reference's; 1 if about the same, or unknown */
     enum lateness lateness;
     bool is_named; /* by the finding that is being worded */
 };
@@ -38,6 +40,9 @@ bool ranks_load(struct ranks *ranks, const json_t *profile);
 
 /* A fact that is a share, kept from 0 to 1. */
 double share_at(const json_t *facts, const char *key);
+
+/* As `tracing` of a rank. */
+double tracing_of(const json_t *facts);
 
 /* The means of the ranks that are late in that way, under the facts of the one that waits least.
  * Those are NULL if there is none. */

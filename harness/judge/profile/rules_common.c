@@ -58,6 +58,14 @@ static double note_turns(const struct ranks *ranks, double waiting, json_t *find
     return idle;
 }
 
+/* Whether the GPU would be so idle without tracing, which also lengthens the step. */
+static bool is_starved(const json_t *facts, double idle)
+{
+    const double tracing = tracing_of(facts);
+
+    return idle - tracing >= MIN_IDLE * (1 - tracing);
+}
+
 static void note_idleness(const struct ranks *ranks, const json_t *facts, double idle,
                           const char *who, json_t *findings)
 {
@@ -77,7 +85,7 @@ static void note_idleness(const struct ranks *ranks, const json_t *facts, double
         finding_suspect(finding, "host-collectives",
                         "No kernel of NCCL ran, so the ranks may be exchanging their gradients "
                         "through the host, as Gloo does");
-    about_ranks(finding, ranks, "host", idle);
+    about_ranks(finding, ranks, "host", idle - tracing_of(facts));
 }
 
 /* Processes that keep no common step are so many jobs, and the idlest is the one to speak of. */
@@ -88,8 +96,8 @@ static void note_idle_loner(struct ranks *ranks, json_t *findings)
     char who[PHRASE_SIZE];
 
     FOR_EACH_RANK (rank, ranks)
-        idlest = rank->idle > idlest->idle ? rank : idlest;
-    if (idlest->idle < MIN_IDLE)
+        idlest = rank->idle - rank->tracing > idlest->idle - idlest->tracing ? rank : idlest;
+    if (!is_starved(idlest->facts, idlest->idle))
         return;
     alone.step_ms = 0;
     idlest->is_named = true;
@@ -166,7 +174,7 @@ void note_common_losses(struct ranks *ranks, json_t *findings)
 
     const double explained = turns >= MIN_TURNS ? note_turns(ranks, turns, findings) : 0;
 
-    if (least.idle - explained >= MIN_IDLE)
+    if (is_starved(least.facts, least.idle - explained))
         note_idleness(ranks, least.facts, least.idle - explained,
                       ranks->count == 1 ? "The GPU is" : "Every GPU is", findings);
     else if (!true_at(ranks->profile, "in_step"))

@@ -254,9 +254,10 @@ static void note_starved(const struct stragglers *those, json_t *findings)
 {
     const double gain =
         fmin(those->late.idle - those->prompt.idle, those->prompt.waiting - those->late.waiting);
+    const double own = gain - fmax(0, those->late.tracing - those->prompt.tracing);
     char promise[PHRASE_SIZE];
 
-    if (gain < MIN_GAIN)
+    if (own < MIN_GAIN)
         return;
     phrase_gain(those->ranks, gain, promise);
 
@@ -266,7 +267,7 @@ static void note_starved(const struct stragglers *those, json_t *findings)
         those->opening, those->count == 1 ? "GPU is" : "GPUs are", 100 * those->late.idle, promise);
 
     advise_on_idleness(finding, those->ranks, those->late.facts);
-    about_ranks(finding, those->ranks, "host", gain);
+    about_ranks(finding, those->ranks, "host", own);
 }
 
 void note_late_ranks(json_t *result, struct ranks *ranks, json_t *findings)

@@ -46,6 +46,7 @@ void advise_on_idleness(json_t *finding, const struct ranks *ranks, const json_t
     const double copying = share_at(facts, "idle_copying");
     const double launching = share_at(facts, "idle_between_launches");
     const double pauses = fmax(0, idle - launching - copying);
+    const double own_launching = launching - tracing_of(facts);
     char whose[32] = "the GPU";
 
     if (ranks->count > 1)
@@ -54,13 +55,18 @@ void advise_on_idleness(json_t *finding, const struct ranks *ranks, const json_t
                      "%s spends %.0f%% of the time in long pauses, %.0f%% in short gaps between "
                      "kernels, and %.0f%% on copies from and to the host",
                      whose, 100 * pauses, 100 * launching, 100 * copying);
-    if (copying > pauses && copying >= launching) {
+    if (tracing_of(facts) >= NOTABLE_TRACING)
+        finding_evidence(finding,
+                         "tracing slows launches, and may itself have left %s idle for %.0f%% of "
+                         "the time",
+                         whose, 100 * tracing_of(facts));
+    if (copying > pauses && copying >= own_launching) {
         finding_suspect(finding, "host-copies", "Nothing computes while data is copied");
         finding_remedy(finding,
                        "Load with pin_memory=True, copy with non_blocking=True on a stream of its "
                        "own, and send smaller types",
                        NULL);
-    } else if (launching > pauses) {
+    } else if (own_launching > pauses) {
         finding_suspect(finding, "launches",
                         "The GPU finishes its kernels faster than the host launches them");
         finding_remedy(finding,

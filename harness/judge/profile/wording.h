@@ -5,6 +5,9 @@
 #include "harness/judge/profile/ranks.h"
 #include "harness/result/finding.h"
 
+/* Less idleness than this from tracing is not worth a word. */
+#define NOTABLE_TRACING 0.05
+
 #define PHRASE_SIZE 256
 
 /* Gives the finding the ranks that are named, its cause, and the share of a step to be won. */
