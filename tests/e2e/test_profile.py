@@ -213,6 +213,18 @@ def test_a_starved_single_gpu_gets_its_reason(tmp_path, changes, suspect):
     assert [each["cause"] for each in result.finding("gpu-starved")["suspects"]] == [suspect]
 
 
+def test_one_long_pause_is_not_first_put_down_to_the_loader(tmp_path):
+    timeline = Timeline(Job(1, steps=10))
+    events = [
+        e._replace(start=e.start + 300, end=e.end + 300) if e.start > timeline.ends[3] else e
+        for e in timeline.events[0]
+    ]
+    finding = profile(write(tmp_path / "t.json", as_trace({0: events}))).finding("gpu-starved")
+    assert [each["cause"] for each in finding["suspects"]] == ["one-pause", "input"]
+    assert "one pause of 300 ms" in finding["suspects"][0]["text"]
+    assert finding["remedies"][0]["text"].startswith("Profile more steps")
+
+
 def save_with_host_events(job, folder, **per_launch):
     """Rank 0 gets so many events of each category for each of its launches."""
     timeline = save(job, folder)
@@ -238,7 +250,8 @@ SHORT_KERNELS = Job(1, layers=20, scale=0.05, copy=0.01, jitter=0)
         (9, {"cuda_runtime": 1}, "job-balanced"),
         (17, {"cuda_runtime": 1}, "gpu-starved"),
         (17, {"cuda_runtime": 1, "cpu_op": 4}, "job-balanced"),
-        (40, {"cuda_runtime": 1, "cpu_op": 4}, "gpu-starved"),
+        (24, {"cuda_runtime": 1, "cpu_op": 4}, "gpu-starved"),
+        (24, {"cuda_runtime": 1, "cpu_op": 4, "python_function": 6}, "job-balanced"),
     ],
 )
 def test_idleness_that_the_profiler_caused_is_no_fault(tmp_path, gap_us, host_events, code):
@@ -254,6 +267,7 @@ def test_the_saving_leaves_out_what_the_profiler_cost(tmp_path):
     result = profile(tmp_path)
     assert result["profile"]["saving_ms"] == pytest.approx(untraced - fed, rel=0.02)
     assert "may itself have left the GPU idle for 9%" in gpuvet("profile", tmp_path).stdout
+    assert result.finding("gpu-starved")["remedies"][-1]["command"] == "gpuvet profile -- COMMAND"
 
 
 def test_a_pause_is_never_put_down_to_the_profiler(tmp_path):

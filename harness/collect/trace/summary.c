@@ -222,6 +222,15 @@ static double time_lost_to_tracing(const struct summary *summary, const struct t
                 time_between_launches(idle, QUEUED_KERNEL_GAP));
 }
 
+static double longest_piece(const struct spans *set)
+{
+    int64_t longest = 0;
+
+    for (size_t i = 0; i < set->count; i++)
+        longest = later(longest, set->pieces[i].to - set->pieces[i].from);
+    return (double)longest;
+}
+
 /* The compute that a smaller batch would not shorten. */
 static double fixed_time(const struct summary *summary, const struct track *track)
 {
@@ -254,11 +263,24 @@ static double lead_time(const struct summary *summary, const struct rank_states 
     return summary->step > 0 ? fmin(1, (double)longest / summary->step) : 0;
 }
 
+static void describe_idleness(const struct summary *summary, const struct track *track,
+                              const struct rank_states *rank)
+{
+    const struct spans *idle = &rank->in[STATE_IDLE];
+
+    json_object_update_new(
+        track->facts,
+        json_pack("{so so so so}", "idle_between_launches",
+                  share(summary, time_between_launches(idle, 0)), "idle_by_tracing",
+                  share(summary, time_lost_to_tracing(summary, track, idle)), "idle_copying",
+                  share(summary, time_in_both(summary, &rank->host_copies, idle)),
+                  "idle_longest_pause", share(summary, longest_piece(idle))));
+}
+
 static void describe_rank(const struct summary *summary, size_t position, struct span step)
 {
     const struct track *track = summary->trace->tracks[position];
     const struct rank_states *rank = &summary->states.ranks[position];
-    const struct spans *idle = &rank->in[STATE_IDLE];
     double rest = 1;
 
     /* The last takes up the others' rounding. */
@@ -269,13 +291,11 @@ static void describe_rank(const struct summary *summary, size_t position, struct
         rest -= json_number_value(part);
         json_object_set_new(track->facts, state_names[state], part);
     }
+    describe_idleness(summary, track, rank);
     json_object_update_new(
         track->facts,
-        json_pack("{so so so so so so so s{so so} so}", "idle_between_launches",
-                  share(summary, time_between_launches(idle, 0)), "idle_by_tracing",
-                  share(summary, time_lost_to_tracing(summary, track, idle)), "idle_copying",
-                  share(summary, time_in_both(summary, &rank->host_copies, idle)), "transfer",
-                  share_of(summary, &rank->transfers), "compute_beside_transfer",
+        json_pack("{so so so so s{so so} so}", "transfer", share_of(summary, &rank->transfers),
+                  "compute_beside_transfer",
                   share(summary, time_in_both(summary, &rank->transfers, &rank->in[STATE_COMPUTE])),
                   "compute_before_transfer", rounded(lead_time(summary, rank)), "compute_fixed",
                   share(summary, fixed_time(summary, track)), "by_step", "compute",

@@ -14,10 +14,6 @@
 /* In nanoseconds. Two of them may be added, and such sums subtracted. */
 #define LATEST_TIME 0x1p61L
 
-/* About what it costs a job when torch.profiler records a call of CUDA, and an operator. */
-#define CALL_COST 6000
-#define OPERATOR_COST 2000
-
 /* The members that matter. All others are passed over. */
 enum key {
     KEY_OTHER,
@@ -191,14 +187,19 @@ static bool is_of_gpu(const char *category)
     return text_is_among(category, categories);
 }
 
+/* About what it costs the job when torch.profiler records such an event of the host. */
 static int64_t cost_of_recording(const char *category)
 {
-    static const char *const calls[] = {"cuda_runtime", "cuda_driver", "Runtime", NULL};
-    static const char *const operators[] = {"cpu_op", "Operator", NULL};
+    static const struct {
+        const char *category;
+        int64_t cost;
+    } rows[] = {{"cpu_op", 2000},   {"cuda_runtime", 6000}, {"cuda_driver", 6000},
+                {"Operator", 2000}, {"Runtime", 6000},      {"python_function", 1000}};
 
-    if (text_is_among(category, calls))
-        return CALL_COST;
-    return text_is_among(category, operators) ? OPERATOR_COST : 0;
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++)
+        if (text_equal(category, rows[i].category))
+            return rows[i].cost;
+    return 0;
 }
 
 /* A double would lose the nanoseconds of a time since 1970. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define MIN_MATCHED 0.5
+#define MIN_STEPS_FOR_RARITY 3
 
 json_t *about_ranks(json_t *finding, const struct ranks *ranks, const char *cause, double gain)
 {
@@ -40,6 +41,21 @@ void phrase_gain(const struct ranks *ranks, double gain, char text[PHRASE_SIZE])
         text_format(text, PHRASE_SIZE, "the job should take about %.0f%% less time", 100 * gain);
 }
 
+/* What comes with every step cannot be most of the idleness of several. */
+static void suspect_rare_pause(json_t *finding, const struct ranks *ranks, const json_t *facts)
+{
+    const double longest = share_at(facts, "idle_longest_pause");
+    const int steps = int_at(ranks->profile, "steps");
+
+    if (steps < MIN_STEPS_FOR_RARITY || 2 * longest <= share_at(facts, "idle") - tracing_of(facts))
+        return;
+    finding_suspect(finding, "one-pause",
+                    "Most of the idle time in these %d steps is one pause of %.0f ms, which may be "
+                    "rare, as a checkpoint or garbage collection is",
+                    steps, longest * number_at(ranks->profile, "window_ms"));
+    finding_remedy(finding, "Profile more steps first, to see how often it comes", NULL);
+}
+
 void advise_on_idleness(json_t *finding, const struct ranks *ranks, const json_t *facts)
 {
     const double idle = share_at(facts, "idle");
@@ -60,6 +76,7 @@ void advise_on_idleness(json_t *finding, const struct ranks *ranks, const json_t
                          "tracing slows launches, and may itself have left %s idle for %.0f%% of "
                          "the time",
                          whose, 100 * tracing_of(facts));
+    suspect_rare_pause(finding, ranks, facts);
     if (copying > pauses && copying >= own_launching) {
         finding_suspect(finding, "host-copies", "Nothing computes while data is copied");
         finding_remedy(finding,
@@ -81,6 +98,11 @@ void advise_on_idleness(json_t *finding, const struct ranks *ranks, const json_t
                        "and move other work out of the loop",
                        NULL);
     }
+    if (tracing_of(facts) >= NOTABLE_TRACING && text_is(ranks->profile, "source", "files"))
+        finding_remedy(finding,
+                       "If these traces are torch.profiler's, confirm this with gpuvet's tracer, "
+                       "which slows a job less",
+                       "gpuvet profile -- COMMAND");
 }
 
 bool sees_whole_job(const json_t *profile)
