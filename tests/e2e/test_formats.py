@@ -40,6 +40,19 @@ def test_plan_1_opens_whole():
     assert [share["samples"] for share in solved["split"]["shares"]] == [72, 184]
 
 
+def test_a_profile_in_result_1_opens_whole():
+    """It is of ResNet-50 on MPS shares of one H200."""
+    result, path = stored("result-1-profile.json"), FORMATS / "result-1-profile.json"
+    assert json.loads(gpuvet("report", path, "--format", "json").stdout) == result
+    judged = run(path, "--batch", 256, command="profile")
+    assert (judged.codes(), judged["profile"]["ranks"]) == (
+        ["rank-slower-card"],
+        result["profile"]["ranks"],
+    )
+    for each in judged, run(path, command="split"):
+        assert [share["samples"] for share in each["split"]["shares"]] == [64, 192]
+
+
 def test_timings_1_open_whole():
     path = FORMATS / "timings-1.csv"
     rows = run("--timings", path, "--batch", 256, command="split")["timings"]
@@ -55,6 +68,12 @@ def test_node_1_opens_whole():
         alike = {key: row.get(key) for key in ("bench", "variant", "metric", "bytes")}
         value = result.row(then.gpus(row), **alike)["value"]
         assert value == pytest.approx(row["value"], rel=0.02)
+
+
+def test_the_tree_in_node_1_opens_whole():
+    result = run("--simulate", FORMATS / "node-1-tree.json", "--only", "host")
+    rates = [row["value"] for row in result.rows(bench="host", variant="to-gpu")]
+    assert rates == pytest.approx([6.5, 13.17, 13.17], rel=0.03)
 
 
 @needs_jsonschema
