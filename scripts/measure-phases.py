@@ -136,10 +136,12 @@ def copying_s(copy_s: float, samples: int, window_s: float = WINDOW_S) -> float:
 
 
 def summing_s(result: Result) -> float:
-    """The time of all samples of the all-reduce."""
-    rows = rows_of(result, "allreduce", "algbw")
-    each_s = [1e-9 * row["bytes"] / rate for row in rows for rate in row["samples"]]
-    return float(SUMS_IN_A_SAMPLE * sum(each_s))
+    """The time of all samples of the all-reduce, and of the window before them."""
+    seconds = 0.0
+    for row in rows_of(result, "allreduce", "algbw"):
+        each_s = [1e-9 * row["bytes"] / rate for rate in row["samples"]]
+        seconds += SUMS_IN_A_SAMPLE * (sum(each_s) + min(each_s))
+    return seconds
 
 
 def phases_of(

@@ -40,8 +40,8 @@ def phases():
         "devices": [{"name": "Card", "selected": True}],
         "measurements": rows("host", "bandwidth", *host) + rows("links", "both-ways", {}),
     }
-    sliced_steps = {"Peer to peer": 3, "All-reduce on 8 GPUs, multi-process": 9}
-    # Copies of 1 ms, and three samples of eight sums, each of 0.25 s.
+    sliced_steps = {"Peer to peer": 3, "All-reduce on 8 GPUs, multi-process": 11}
+    # Copies of 1 ms, and a window and three samples of eight sums, each of 0.25 s.
     sliced = rows("p2p", "bandwidth", *[{"bytes": 1e6, "value": 1}] * 56)
     sliced += rows("allreduce", "algbw", {"bytes": 8, "samples": [32e-9] * 3})
     return SCRIPT["phases_of"](
