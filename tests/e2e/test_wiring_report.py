@@ -254,6 +254,19 @@ def test_free_cards_share_a_switch_only_with_peer_access(node):
     assert picked("geforce-8", 2) == [0, 4]
 
 
+@pytest.mark.parametrize(("lanes", "team"), [(8, [0, 1]), (1, [0, 2])])
+def test_a_card_on_a_riser_of_one_lane_is_worse_than_one_of_half_the_speed(node, lanes, team):
+    facts = {"compute_capability": "7.0", "memory_mib": 16384, "pcie_gen": 3}
+    cards = {
+        name: facts | {"name": name, "sms": sms, "memory_gbs": 10 * sms, "tflops": {"fp32": 10}}
+        for name, sms in (("large", 80), ("small", 40))
+    }
+    names = ["large", "large", "small"]
+    gpus = [{"card": name, "pci": f"0000:0{i}:00.0"} for i, name in enumerate(names, 1)]
+    gpus[1]["pcie_width"] = lanes
+    assert picked(node(3, cards=cards, gpus=gpus, peers=[], cuda_order=[0, 1, 2]), 2) == team
+
+
 @pytest.mark.parametrize("maker", ["amd", "intel"])
 def test_free_cards_avoid_the_chipset(node, maker):
     chipset = {"c": {"gbs": 3.2, "generation": 3, "width": 4, "chipset": maker}}

@@ -9,6 +9,8 @@
 #define PRICE_OF_LIKENESS 1.3
 /* The job is taken to communicate for a quarter of its step, so 4% on the links is 1% of pace. */
 #define WEIGHT_OF_LINKS 0.25
+/* That is on a link like this: sixteen lanes of generation 3, through the host. */
+#define USUAL_GBS 5.7
 #define ROUNDING 1e-9
 
 void pool_fill(struct pool *pool, const json_t *result, const json_t *devices)
@@ -34,13 +36,21 @@ double team_slowest_speed(const struct pool *pool, const struct team *team)
     return slowest;
 }
 
+/* On a link below the usual, the job's communication grows until it is all of the step. */
+static double pace_on(double gbs)
+{
+    if (gbs >= USUAL_GBS)
+        return pow(gbs / USUAL_GBS, WEIGHT_OF_LINKS);
+    return gbs / ((1 - WEIGHT_OF_LINKS) * gbs + WEIGHT_OF_LINKS * USUAL_GBS);
+}
+
 double team_pace(const struct pool *pool, const struct team *team)
 {
     const double gbs = team->count > 1 ? team_slowest_gbs(&pool->routes, team) *
                                              team_uplink_share(&pool->routes, team)
-                                       : 1;
+                                       : USUAL_GBS;
 
-    return team_slowest_speed(pool, team) * pow(gbs, WEIGHT_OF_LINKS);
+    return team_slowest_speed(pool, team) * pace_on(gbs);
 }
 
 static double merit_of(const struct pool *pool, const struct team *team)
