@@ -221,7 +221,7 @@ def test_one_long_pause_is_not_first_put_down_to_the_loader(tmp_path):
     ]
     finding = profile(write(tmp_path / "t.json", as_trace({0: events}))).finding("gpu-starved")
     assert [each["cause"] for each in finding["suspects"]] == ["one-pause", "input"]
-    assert "one pause of 300 ms" in finding["suspects"][0]["text"]
+    assert "One pause of 300 ms" in finding["suspects"][0]["text"]
     assert finding["remedies"][0]["text"].startswith("Profile more steps")
 
 
@@ -267,7 +267,24 @@ def test_the_saving_leaves_out_what_the_profiler_cost(tmp_path):
     result = profile(tmp_path)
     assert result["profile"]["saving_ms"] == pytest.approx(untraced - fed, rel=0.02)
     assert "may itself have left the GPU idle for 9%" in gpuvet("profile", tmp_path).stdout
-    assert result.finding("gpu-starved")["remedies"][-1]["command"] == "gpuvet profile -- COMMAND"
+
+
+@pytest.mark.parametrize(("gap", "advice"), [(0.017, "torch.profiler may"), (0.06, "Raise the b")])
+def test_a_doubtful_alarm_is_first_to_be_confirmed(tmp_path, gap, advice):
+    save_with_host_events(SHORT_KERNELS.but(launch_gap=gap), tmp_path, cuda_runtime=1)
+    assert f"What to do: {advice}" in gpuvet("profile", tmp_path).stdout
+
+
+def test_where_the_profiler_may_have_decided_both_suspects_are_named(tmp_path):
+    job = SHORT_KERNELS.but(launch_gap=0.02, stall={0: 1.5})
+    save_with_host_events(job, tmp_path, cuda_runtime=1, cpu_op=4)
+    suspects = profile(tmp_path).finding("gpu-starved")["suspects"]
+    assert [each["cause"] for each in suspects] == ["launches", "input"]
+
+
+def test_a_flood_of_host_events_excuses_only_so_much(tmp_path):
+    save_with_host_events(SHORT_KERNELS.but(launch_gap=0.04), tmp_path, cpu_op=30)
+    assert profile(tmp_path).codes() == ["gpu-starved"]
 
 
 def test_a_pause_is_never_put_down_to_the_profiler(tmp_path):
@@ -278,10 +295,18 @@ def test_a_pause_is_never_put_down_to_the_profiler(tmp_path):
     assert result.codes() == ["gpu-starved"]
 
 
-@pytest.mark.parametrize(("calls", "code"), [(0, "rank-starved"), (1, "job-balanced")])
-def test_a_rank_that_only_the_profiler_made_late_is_not_blamed(tmp_path, calls, code):
+@pytest.mark.parametrize(
+    ("calls", "changes", "code"),
+    [
+        (0, {}, "rank-starved"),
+        (1, {}, "job-balanced"),
+        (1, {"slowness": {0: 1.2}}, "rank-slower-card"),
+        (1, {"work": {0: 1.2}}, "rank-more-work"),
+    ],
+)
+def test_no_rank_is_blamed_for_what_the_profiler_cost_it(tmp_path, calls, changes, code):
     job = SHORT_KERNELS.but(ranks=2, transfer=0.01, launch_gap=0.001, slow_launches={0: 0.007})
-    save_with_host_events(job, tmp_path, cuda_runtime=calls)
+    save_with_host_events(job.but(**changes), tmp_path, cuda_runtime=calls)
     assert profile(tmp_path).codes() == [code]
 
 
@@ -329,8 +354,8 @@ def test_the_plan_wins_what_it_promises(tmp_path, slowness):
     assert split["step_ms"] == pytest.approx(after, rel=0.1)
 
 
-@pytest.mark.parametrize(("uuids", "samples"), [("AB", 30), ("AA", 25)])
-def test_a_plan_knows_that_ranks_on_one_card_slow_each_other(tmp_path, uuids, samples):
+@pytest.mark.parametrize(("cards", "samples"), [([0, 0], 30), ([1, 2], 30), ([1, 1], 25)])
+def test_a_plan_knows_that_ranks_on_one_card_slow_each_other(tmp_path, cards, samples):
     """Rank 0 takes 3 ms for a kernel while rank 1 computes, and then 2: 2.33 in the mean."""
     ends = [*range(0, 30, 3), *range(30, 71, 2)]
     ranks = [list(pairwise(ends)), list(pairwise(range(31)))]
@@ -347,7 +372,7 @@ def test_a_plan_knows_that_ranks_on_one_card_slow_each_other(tmp_path, uuids, sa
     }
     trace = as_trace(events)
     for rank, device in enumerate(trace["deviceProperties"]):
-        device |= {"rank": rank, "process": rank, "uuid": f"GPU-{uuids[rank]}"}
+        device |= {"rank": rank, "process": rank, "card": cards[rank]}
     split = profile(write(tmp_path / "t.json", trace), "--batch", 100)["split"]
     assert split["shares"][0]["samples"] == samples
 

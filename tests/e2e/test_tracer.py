@@ -110,7 +110,20 @@ def test_a_launched_job_is_explained_after_its_start_and_runs_on_untraced(traced
     assert shares[0]["device"] == "GPU-64646464-6464-6464-6464-646464646464"
     assert [share["samples"] for share in shares] == pytest.approx([51, 19], abs=1)
     saved = (traced.folder / "trace.json").read_text()
+    assert "GPU-" not in saved
+    assert "kernel_ratio_together" not in json.dumps(found)
     assert ("ncclDevKernel" in saved, "trial_" in saved, "unfinished" in saved) == (1, 0, 0)
+
+
+def test_ranks_on_one_card_are_known_as_such_also_in_the_saved_trace(traced):
+    command = traced.launcher(SMALL.but(ranks=2, slowness={1: 2.5}))
+    path, trace = traced.folder / "step-1", traced.folder / "trace.json"
+    path.write_text(re.sub(rf"(?m)^(\d+ {TO_DEVICE}) 1 ", r"\1 0 ", path.read_text()))
+    first, again = (
+        each["profile"]["ranks"][1]["kernel_ratio_together"]
+        for each in (traced.profile(command, "--trace", trace), run(trace, command="profile"))
+    )
+    assert first == again > 2
 
 
 def test_the_tracers_own_cost_starves_no_gpu_nor_does_it_in_the_saved_trace(traced):
@@ -120,7 +133,6 @@ def test_the_tracers_own_cost_starves_no_gpu_nor_does_it_in_the_saved_trace(trac
     for each in result, run(trace, command="profile"):
         (rank,) = each["profile"]["ranks"]
         assert (rank["idle"], rank["idle_by_tracing"]) == pytest.approx((0.25, 0.125), abs=0.01)
-        assert rank["device"] == "GPU-64646464-6464-6464-6464-646464646464"
         assert codes(each) == ["job-balanced"]
     assert "should be kept busy when it is not traced" in traced.report
 

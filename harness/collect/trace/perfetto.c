@@ -57,6 +57,7 @@ static json_int_t process_of(const struct trace *trace, const struct track *trac
     return (json_int_t)first;
 }
 
+/* It names no machine and no UUID, so there is nothing to redact. */
 static json_t *list_devices(const struct trace *trace)
 {
     json_t *devices = json_array();
@@ -64,13 +65,13 @@ static json_t *list_devices(const struct trace *trace)
     for (size_t i = 0; i < trace->count; i++) {
         const json_t *facts = trace->tracks[i]->facts;
 
-        json_array_append_new(devices, json_pack("{sI sO sO sO sI sO sO* sI}", "id", (json_int_t)i,
+        json_array_append_new(devices, json_pack("{sI sO sO sO sI sO sI sI}", "id", (json_int_t)i,
                                                  "rank", json_object_get(facts, "rank"), "name",
                                                  json_object_get(facts, "name"), "numSms",
                                                  json_object_get(facts, "sms"), "process",
                                                  process_of(trace, trace->tracks[i]), "cuda",
-                                                 json_object_get(facts, "cuda"), "uuid",
-                                                 json_object_get(facts, "device"), "launchCostNs",
+                                                 json_object_get(facts, "cuda"), "card",
+                                                 (json_int_t)trace->tracks[i]->card, "launchCostNs",
                                                  (json_int_t)trace->tracks[i]->launch_cost));
     }
     return devices;

@@ -8,11 +8,16 @@
 #include <yajl/yajl_parse.h>
 #include <zlib.h>
 
+#include "harness/collect/trace/spans.h"
+
 #define CHUNK_SIZE (1 << 17)
 #define MAX_DEVICES 4096
 
 /* In nanoseconds. Two of them may be added, and such sums subtracted. */
 #define LATEST_TIME 0x1p61L
+
+/* Host events beyond what makes this cost are a loader's or the set-up's, and slow no launch. */
+#define MAX_LAUNCH_COST 25000
 
 /* The members that matter. All others are passed over. */
 enum key {
@@ -41,7 +46,7 @@ enum key {
     KEY_RANK,
     KEY_PROCESS,
     KEY_CUDA,
-    KEY_UUID,
+    KEY_CARD,
     KEY_LAUNCH_COST,
     KEY_WORLD_SIZE,
     KEY_COUNT,
@@ -58,7 +63,7 @@ enum depth {
 
 /* An event, or a device's properties. NAN is a number that is absent. */
 struct item {
-    char phase[4], category[24], name[4096], group[256], uuid[48];
+    char phase[4], category[24], name[4096], group[256];
     long double numbers[KEY_COUNT];
 };
 
@@ -103,7 +108,7 @@ static enum key key_named(size_t depth, const unsigned char *text, size_t length
         ROW(IN_ITEM, "rank", KEY_RANK),
         ROW(IN_ITEM, "process", KEY_PROCESS),
         ROW(IN_ITEM, "cuda", KEY_CUDA),
-        ROW(IN_ITEM, "uuid", KEY_UUID),
+        ROW(IN_ITEM, "card", KEY_CARD),
         ROW(IN_ITEM, "launchCostNs", KEY_LAUNCH_COST),
         ROW(IN_ARGUMENTS, "device", KEY_DEVICE),
         ROW(IN_ARGUMENTS, "stream", KEY_STREAM),
@@ -173,8 +178,6 @@ static int on_string(void *context, const unsigned char *text, size_t length)
         append(item->name, sizeof item->name, text, length);
     else if (key == KEY_GROUP_NAME || key == KEY_GROUP_RANKS)
         append(item->group, sizeof item->group, text, length);
-    else if (key == KEY_UUID)
-        append(item->uuid, sizeof item->uuid, text, length);
     return true;
 }
 
@@ -305,7 +308,7 @@ static json_t *describe_device(const struct item *item)
                      json_textf("%.100s", item->name), "sms", whole_or_null(numbers[KEY_SMS]),
                      "rank", whole_or_null(numbers[KEY_RANK]), "process",
                      whole_or_null(numbers[KEY_PROCESS]), "cuda", whole_or_null(numbers[KEY_CUDA]),
-                     "device", json_text(*item->uuid ? item->uuid : NULL), "launch_cost",
+                     "card", whole_or_null(numbers[KEY_CARD]), "launch_cost",
                      whole_or_null(numbers[KEY_LAUNCH_COST]));
 }
 
@@ -331,7 +334,7 @@ static int on_open(void *context)
     if (++reader->depth < ARRAY_LEN(reader->keys))
         reader->keys[reader->depth] = KEY_OTHER;
     if (reader->depth == IN_ITEM) {
-        *item->phase = *item->category = *item->name = *item->group = *item->uuid = '\0';
+        *item->phase = *item->category = *item->name = *item->group = '\0';
         memcpy(item->numbers, reader->no_numbers, sizeof item->numbers);
     }
     return true;
@@ -382,11 +385,11 @@ static bool parse(gzFile in, yajl_handle parser, struct reader *reader, const ch
 /* In a trace that gpuvet has saved, each "device" is a rank. */
 static void restore_rank(const json_t *device, struct track *track)
 {
-    static const char *const keys[] = {"rank", "cuda", "device"};
-
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        if (has_value(device, keys[i]))
-            json_object_set(track->facts, keys[i], json_object_get(device, keys[i]));
+    json_object_set(track->facts, "rank", json_object_get(device, "rank"));
+    if (has_value(device, "cuda"))
+        json_object_set(track->facts, "cuda", json_object_get(device, "cuda"));
+    if (size_at(device, "card"))
+        track->card = track->process + size_at(device, "card") % MAX_DEVICES;
     track->process += size_at(device, "process") % MAX_DEVICES;
     track->launch_cost = int_at(device, "launch_cost");
 }
@@ -398,7 +401,7 @@ static void describe_track(const struct reader *reader, const char *path, struct
 
     track_shift(track, whole(reader->base_time, (long long)LATEST_TIME, 0));
     track->annotated_steps = reader->annotated_steps;
-    track->launch_cost = reader->tracing_cost / reader->launches;
+    track->launch_cost = earlier(reader->tracing_cost / reader->launches, MAX_LAUNCH_COST);
     json_object_set_new(track->facts, "file", json_text(path));
     json_object_set_new(track->facts, "rank", whole_or_null(reader->rank));
     json_object_set(track->facts, "name", json_object_get(device, "name"));

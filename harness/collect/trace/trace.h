@@ -32,6 +32,7 @@ struct activity {
 struct track {
     json_t *facts; /* its entry in the result */
     size_t process;
+    size_t card;            /* the same number for all tracks on one card; 0 if unknown */
     size_t annotated_steps; /* that torch.profiler has marked */
     int64_t launch_cost;    /* about what tracing added to each launch, on the host */
     struct activity *activities;

@@ -13,7 +13,7 @@
 #define LAST_RECORDS_WAIT_S 10
 #define LATEST_TIME (INT64_MAX / 2)
 
-/* Hosts have shown from 2.5 to 4.8 microseconds. */
+/* docs/performance.md has how it was chosen. */
 #define LAUNCH_COST 4000
 
 struct connection {
@@ -125,6 +125,14 @@ static json_t *uuid_text(const uint8_t bytes[16])
     return memcmp(bytes, zeros, sizeof zeros) == 0 ? json_null() : json_text(text);
 }
 
+static size_t number_of_card(const struct trace *trace, const struct track *track)
+{
+    for (size_t i = 0; has_value(track->facts, "device") && i < trace->count; i++)
+        if (text_is(trace->tracks[i]->facts, "device", text_at(track->facts, "device")))
+            return i + 1;
+    return 0;
+}
+
 static bool take_device(struct tracers *tracers, struct connection *connection,
                         const struct tracer_message *message, const char *name)
 {
@@ -132,16 +140,18 @@ static bool take_device(struct tracers *tracers, struct connection *connection,
     struct track *track = trace_track(&tracers->trace, connection->process, (int)number);
 
     connection->tracks[number] = track;
-    if (!track)
+    if (!track ||
+        json_object_update_new(
+            track->facts,
+            json_pack("{so so so so si}", "rank",
+                      connection->rank < 0 ? json_null() : json_integer(connection->rank), "name",
+                      json_text(*name ? name : NULL), "sms",
+                      message->device.sms ? json_integer(message->device.sms) : json_null(),
+                      "device", uuid_text(message->device.uuid), "pid", connection->pid)) != 0)
         return false;
+    track->card = number_of_card(&tracers->trace, track);
     track->launch_cost = LAUNCH_COST;
-    return json_object_update_new(
-               track->facts,
-               json_pack("{so so so so si}", "rank",
-                         connection->rank < 0 ? json_null() : json_integer(connection->rank),
-                         "name", json_text(*name ? name : NULL), "sms",
-                         message->device.sms ? json_integer(message->device.sms) : json_null(),
-                         "device", uuid_text(message->device.uuid), "pid", connection->pid)) == 0;
+    return true;
 }
 
 static bool take_activity(struct trace *trace, struct connection *connection,

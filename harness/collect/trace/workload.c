@@ -195,8 +195,7 @@ static bool add_speed_together(const struct trace *trace, const struct track *tr
 
 static bool share_a_card(const struct track *one, const struct track *other)
 {
-    return one != other && has_value(one->facts, "device") &&
-           text_is(one->facts, "device", text_at(other->facts, "device"));
+    return one != other && one->card && one->card == other->card;
 }
 
 bool compare_workloads(const struct trace *trace, size_t reference, const struct spans *its_compute,

@@ -28,19 +28,21 @@ static void note_balance(const struct ranks *ranks, json_t *findings)
     const struct rank mean = mean_of_ranks(ranks, NOT_LATE);
     double tracing = 0;
     char step[PHRASE_SIZE];
-    char excuse[PHRASE_SIZE] = "";
 
     phrase_step(ranks, step);
     FOR_EACH_RANK (rank, ranks)
         tracing = fmax(tracing, rank->tracing);
-    if (tracing >= NOTABLE_TRACING)
-        text_format(excuse, sizeof excuse,
-                    " Tracing slows launches, and may itself have cost %.0f%% of the time.",
-                    100 * tracing);
-    finding_add(findings, "job-balanced", NULL,
-                "The job is balanced: its ranks compute for %.0f%% of %s, and wait for each other "
-                "for %.0f%%.%s",
-                100 * mean.compute, step, 100 * mean.waiting, excuse);
+    if (tracing < NOTABLE_TRACING)
+        finding_add(findings, "job-balanced", NULL,
+                    "The job is balanced: its ranks compute for %.0f%% of %s, and wait for each "
+                    "other for %.0f%%.",
+                    100 * mean.compute, step, 100 * mean.waiting);
+    else
+        finding_add(findings, "job-balanced", NULL,
+                    "The job should be balanced when it is not traced. Tracing slows launches, and "
+                    "may have cost %.0f%% of %s. Here the ranks computed for %.0f%%, and waited "
+                    "for each other for %.0f%%.",
+                    100 * tracing, step, 100 * mean.compute, 100 * mean.waiting);
 }
 
 /* The greatest saving comes first, where reports and programs look for the answer. */

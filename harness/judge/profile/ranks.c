@@ -91,9 +91,12 @@ const char *throttle_reason(const struct ranks *ranks, const struct rank *rank)
 static enum lateness why_late(const struct ranks *ranks, const struct rank *rank,
                               const struct rank *prompt, double waiting_gap)
 {
-    if (rank->idle - prompt->idle > rank->compute - prompt->compute)
-        return waiting_gap - (rank->tracing - prompt->tracing) >= MIN_WAITING_GAP ? LATE_STARVED
-                                                                                  : LATE_BY_TRACING;
+    const double by_tracing = fmax(0, rank->tracing - prompt->tracing);
+
+    if (waiting_gap - by_tracing < MIN_WAITING_GAP)
+        return LATE_BY_TRACING;
+    if (rank->idle - prompt->idle - by_tracing > rank->compute - prompt->compute)
+        return LATE_STARVED;
     if (rank->work > 1)
         return LATE_MORE_WORK;
     if (throttle_reason(ranks, rank))
