@@ -282,6 +282,16 @@ def test_where_the_profiler_may_have_decided_both_suspects_are_named(tmp_path):
     assert [each["cause"] for each in suspects] == ["launches", "input"]
 
 
+def test_a_fast_host_is_excused_less(tmp_path):
+    """It launches every 15 us, and so is not one that takes 6 us to record a call."""
+    save_with_host_events(
+        SHORT_KERNELS.but(scale=0.0167, launch_gap=0.007), tmp_path, cuda_runtime=1
+    )
+    result = profile(tmp_path)
+    assert result["profile"]["ranks"][0]["idle_by_tracing"] == pytest.approx(0.2, abs=0.001)
+    assert result.codes() == ["gpu-starved"]
+
+
 def test_a_flood_of_host_events_excuses_only_so_much(tmp_path):
     save_with_host_events(SHORT_KERNELS.but(launch_gap=0.04), tmp_path, cpu_op=30)
     assert profile(tmp_path).codes() == ["gpu-starved"]

@@ -22,6 +22,9 @@
 /* A GPU leaves gaps up to about this long even between kernels that are queued. */
 #define QUEUED_KERNEL_GAP 3000
 
+/* The costs of tracing are those of a host that takes this long for a launch, untraced. */
+#define USUAL_LAUNCH_TIME 24000
+
 /* About what a kernel takes with no data at all. */
 #define EMPTY_KERNEL_TIME 4000
 
@@ -211,14 +214,19 @@ static double time_between_launches(const struct spans *idle, int64_t beyond)
     return time;
 }
 
-/* Tracing slows each launch, which only shows where the GPU has run out of kernels. */
+/*
+ * Tracing slows each launch, which only shows where the GPU has run out of kernels. A host that
+ * launches faster than the usual one also traces faster.
+ */
 static double time_lost_to_tracing(const struct summary *summary, const struct track *track,
                                    const struct spans *idle)
 {
-    const size_t launches =
-        track_find(track, summary->window.to) - track_find(track, summary->window.from);
+    const struct span window = summary->window;
+    const double cost = (double)track->launch_cost;
+    const double launches = (double)(track_find(track, window.to) - track_find(track, window.from));
+    const double most_launches = (double)(window.to - window.from) / (USUAL_LAUNCH_TIME + cost);
 
-    return fmin((double)launches * (double)track->launch_cost,
+    return fmin(cost * fmin(launches, most_launches),
                 time_between_launches(idle, QUEUED_KERNEL_GAP));
 }
 
