@@ -1,7 +1,6 @@
 """`gpuvet profile` on saved traces of generated jobs, whose bottleneck is known."""
 
 import csv
-import gzip
 import json
 import random
 import shutil
@@ -9,26 +8,8 @@ from itertools import pairwise
 
 import pytest
 from driving import gpuvet, run, seeds
+from profile_driving import STATES, answer, profile, write
 from traced_jobs import Event, Job, Timeline, as_trace, save
-
-STATES = ("compute", "communication", "waiting", "idle")
-
-
-def profile(*arguments):
-    result = run(*arguments, command="profile")
-    for rank in result["profile"]["ranks"]:
-        assert sum(rank[state] for state in STATES) == pytest.approx(1, abs=1e-3)
-    return result
-
-
-def answer(result):
-    return result["profile"]["cause"], result["profile"]["late_ranks"], result.codes()
-
-
-def write(path, trace):
-    path.write_text(json.dumps(trace))
-    return path
-
 
 BALANCED = ("none", [], ["job-balanced"])
 CAUSES = {
@@ -198,128 +179,6 @@ def test_a_job_that_ended_in_its_start_gets_no_advice(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("changes", "suspect"),
-    [
-        ({"stall": {0: 40}}, "input"),
-        ({"launch_gap": 0.1, "scale": 0.03}, "launches"),
-        ({"copy": 40}, "host-copies"),
-    ],
-)
-def test_a_starved_single_gpu_gets_its_reason(tmp_path, changes, suspect):
-    save(Job(1, **changes), tmp_path)
-    result = profile(tmp_path)
-    assert answer(result) == ("host", [], ["gpu-starved"])
-    assert [each["cause"] for each in result.finding("gpu-starved")["suspects"]] == [suspect]
-
-
-def test_one_long_pause_is_not_first_put_down_to_the_loader(tmp_path):
-    timeline = Timeline(Job(1, steps=10))
-    events = [
-        e._replace(start=e.start + 300, end=e.end + 300) if e.start > timeline.ends[3] else e
-        for e in timeline.events[0]
-    ]
-    finding = profile(write(tmp_path / "t.json", as_trace({0: events}))).finding("gpu-starved")
-    assert [each["cause"] for each in finding["suspects"]] == ["one-pause", "input"]
-    assert "One pause of 300 ms" in finding["suspects"][0]["text"]
-    assert finding["remedies"][0]["text"].startswith("Profile more steps")
-
-
-def save_with_host_events(job, folder, **per_launch):
-    """Rank 0 gets so many events of each category for each of its launches."""
-    timeline = save(job, folder)
-    trace = json.loads(gzip.decompress((path := folder / "rank-0.json.gz").read_bytes()))
-    trace["traceEvents"] += [
-        {"ph": "X", "cat": category, "name": "call", "ts": event["ts"], "dur": 1}
-        for event in trace["traceEvents"]
-        for category, count in per_launch.items()
-        for _ in range(count)
-    ]
-    write(path, trace)
-    return timeline
-
-
-# Its kernels take 24 us each.
-SHORT_KERNELS = Job(1, layers=20, scale=0.05, copy=0.01, jitter=0)
-
-
-@pytest.mark.parametrize(
-    ("gap_us", "host_events", "code"),
-    [
-        (9, {}, "gpu-starved"),
-        (9, {"cuda_runtime": 1}, "job-balanced"),
-        (17, {"cuda_runtime": 1}, "gpu-starved"),
-        (17, {"cuda_runtime": 1, "cpu_op": 4}, "job-balanced"),
-        (24, {"cuda_runtime": 1, "cpu_op": 4}, "gpu-starved"),
-        (24, {"cuda_runtime": 1, "cpu_op": 4, "python_function": 6}, "job-balanced"),
-    ],
-)
-def test_idleness_that_the_profiler_caused_is_no_fault(tmp_path, gap_us, host_events, code):
-    save_with_host_events(SHORT_KERNELS.but(launch_gap=gap_us / 1000), tmp_path, **host_events)
-    result = profile(tmp_path)
-    assert result["profile"]["ranks"][0]["idle"] > 0.25
-    assert result.codes() == [code]
-
-
-def test_the_saving_leaves_out_what_the_profiler_cost(tmp_path):
-    save_with_host_events(SHORT_KERNELS.but(launch_gap=0.04), tmp_path, cuda_runtime=1)
-    untraced, fed = (Timeline(SHORT_KERNELS.but(launch_gap=gap)).step_ms for gap in (0.034, 0))
-    result = profile(tmp_path)
-    assert result["profile"]["saving_ms"] == pytest.approx(untraced - fed, rel=0.02)
-    assert "may itself have left the GPU idle for 9%" in gpuvet("profile", tmp_path).stdout
-
-
-@pytest.mark.parametrize(("gap", "advice"), [(0.017, "torch.profiler may"), (0.06, "Raise the b")])
-def test_a_doubtful_alarm_is_first_to_be_confirmed(tmp_path, gap, advice):
-    save_with_host_events(SHORT_KERNELS.but(launch_gap=gap), tmp_path, cuda_runtime=1)
-    assert f"What to do: {advice}" in gpuvet("profile", tmp_path).stdout
-
-
-def test_where_the_profiler_may_have_decided_both_suspects_are_named(tmp_path):
-    job = SHORT_KERNELS.but(launch_gap=0.02, stall={0: 1.5})
-    save_with_host_events(job, tmp_path, cuda_runtime=1, cpu_op=4)
-    suspects = profile(tmp_path).finding("gpu-starved")["suspects"]
-    assert [each["cause"] for each in suspects] == ["launches", "input"]
-
-
-def test_a_fast_host_is_excused_less(tmp_path):
-    """It launches every 15 us, and so is not one that takes 6 us to record a call."""
-    save_with_host_events(
-        SHORT_KERNELS.but(scale=0.0167, launch_gap=0.007), tmp_path, cuda_runtime=1
-    )
-    result = profile(tmp_path)
-    assert result["profile"]["ranks"][0]["idle_by_tracing"] == pytest.approx(0.2, abs=0.001)
-    assert result.codes() == ["gpu-starved"]
-
-
-def test_a_flood_of_host_events_excuses_only_so_much(tmp_path):
-    save_with_host_events(SHORT_KERNELS.but(launch_gap=0.04), tmp_path, cpu_op=30)
-    assert profile(tmp_path).codes() == ["gpu-starved"]
-
-
-def test_a_pause_is_never_put_down_to_the_profiler(tmp_path):
-    job = SHORT_KERNELS.but(launch_gap=0.002, stall={0: 0.6})
-    save_with_host_events(job, tmp_path, cuda_runtime=1, cpu_op=4)
-    result = profile(tmp_path)
-    assert result["profile"]["ranks"][0]["idle_by_tracing"] == 0
-    assert result.codes() == ["gpu-starved"]
-
-
-@pytest.mark.parametrize(
-    ("calls", "changes", "code"),
-    [
-        (0, {}, "rank-starved"),
-        (1, {}, "job-balanced"),
-        (1, {"slowness": {0: 1.2}}, "rank-slower-card"),
-        (1, {"work": {0: 1.2}}, "rank-more-work"),
-    ],
-)
-def test_no_rank_is_blamed_for_what_the_profiler_cost_it(tmp_path, calls, changes, code):
-    job = SHORT_KERNELS.but(ranks=2, transfer=0.01, launch_gap=0.001, slow_launches={0: 0.007})
-    save_with_host_events(job.but(**changes), tmp_path, cuda_runtime=calls)
-    assert profile(tmp_path).codes() == [code]
-
-
 def test_ranks_that_meet_on_the_host_wait_too(tmp_path):
     save(Job(slowness={0: 2}, meets_on_host=True), tmp_path)
     result = profile(tmp_path)
@@ -462,93 +321,3 @@ def test_the_page_has_both_plots(tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert (done.returncode, done.stderr, page.count("<svg")) == (0, "", 2)
     assert "<b>" not in page.replace("<b>", "", page.count("</b>"))
-
-
-WHOLE = json.dumps(as_trace({0: Timeline(Job(1)).events[0]})).encode()
-KERNEL = '{"traceEvents": [{"ph": "X", "cat": "kernel", "name": "k", %s}]}'
-
-
-@pytest.mark.sanitized
-@pytest.mark.parametrize(
-    ("content", "complaint"),
-    [
-        (b"", "is empty"),
-        (WHOLE[:5000], "is cut short"),
-        (gzip.compress(WHOLE)[:-4], "is cut short"),
-        (gzip.compress(WHOLE)[:900], "is cut short"),
-        (gzip.compress(WHOLE)[:-8] + bytes(8), "cannot be decompressed"),
-        (WHOLE[:4999] + b"\0" + WHOLE[5000:], "is damaged"),
-        (b"SQLite format 3\0", "it is not JSON"),
-        (b'{"model_type": "llama"}', 'has no "traceEvents"'),
-        (b"[" * 100000, "is cut short"),
-        (b'{"traceEvents": [{"ph": "X", "cat": "cpu_op", "ts": 1, "dur": 1}]}', "has no kernel"),
-        ((KERNEL % '"ts": 1e300, "dur": 1').encode(), "no valid"),
-        ((KERNEL % '"ts": "soon", "dur": 1').encode(), "no valid"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_bad_file_gets_a_clear_error(tmp_path, content, complaint):
-    (path := tmp_path / "trace.json").write_bytes(content)
-    done = gpuvet("profile", path)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert complaint in done.stderr
-    assert str(path) in done.stderr
-
-
-@pytest.mark.sanitized
-@pytest.mark.parametrize("seed", seeds(4, 150))
-def test_odd_figures_in_a_trace_or_a_result_crash_nothing(tmp_path, seed):
-    chance = random.Random(seed)
-    odd = [0, -1, 1e-9, 2e15, -2e15, 4e9, 1e308, "", None, [], {}, [1e30, 1e30]]
-
-    def spoil(value, odds):
-        if chance.random() < odds:
-            return chance.choice(odd)
-        if isinstance(value, dict):
-            return {key: spoil(item, odds) for key, item in value.items()}
-        return [spoil(item, odds) for item in value] if isinstance(value, list) else value
-
-    def check(path):
-        done = gpuvet("profile", path, "--batch", chance.choice([1, 64, 10**9]), "--verbose")
-        assert done.returncode in (0, 2, 6), done.stderr
-        assert "runtime error" not in done.stderr
-
-    (folder := tmp_path / "traces").mkdir()
-    save(Job(3, layers=2, slowness={0: 2}), folder)
-    result = profile(folder)
-    check(write(tmp_path / "result.json", result | {"profile": spoil(result["profile"], 0.03)}))
-    for path in folder.iterdir():
-        write(path, spoil(json.loads(gzip.decompress(path.read_bytes())), 0.002))
-    check(folder)
-
-
-def test_traces_that_do_not_belong_together_are_refused(tmp_path):
-    events = Timeline(Job(1)).events[0]
-    first = write(tmp_path / "a.json", as_trace({0: events}, 0, 2))
-    twin = write(tmp_path / "b.json", as_trace({0: events}, 0, 2))
-    later = write(tmp_path / "c.json", as_trace({0: events}, 1, 2, offset=1e6))
-    assert "are both of rank 0" in gpuvet("profile", first, twin).stderr
-    assert "not traced at the same time" in gpuvet("profile", first, later).stderr
-
-
-@pytest.mark.parametrize("option", ["-o", "--trace", "--report"])
-def test_no_output_replaces_a_trace(tmp_path, option):
-    (path := tmp_path / "trace.json").write_bytes(WHOLE)
-    done = gpuvet("profile", tmp_path, option, path)
-    assert (done.returncode, path.read_bytes()) == (2, WHOLE)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "complaint"),
-    [
-        ([], "name a job after --"),
-        (["sh", "job.sh"], "put -- before the job"),
-        (["a.json", "--", "true"], "just one of these"),
-        (["--stop", "a.json"], "for a job that gpuvet starts"),
-        (["--trace", "a", "-o", "a", "--", "true"], "another output"),
-        (["."], "has no .json or .json.gz trace"),
-    ],
-)
-def test_bad_usage(tmp_path, arguments, complaint):
-    done = gpuvet("profile", *arguments, cwd=tmp_path)
-    assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
